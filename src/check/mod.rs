@@ -1,0 +1,1 @@
+//! Decides whether a program is valid.

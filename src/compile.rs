@@ -1,0 +1,54 @@
+//! The pipeline from a checked program to source code.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Code, Error, Result};
+use crate::ir::{OpaqueType, Program, Signature};
+use crate::location::Location;
+use crate::target::{Capabilities, Target};
+
+/// Everything but the program that the output depends on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Options {
+    pub target: Target,
+    pub capabilities: Capabilities,
+    /// Compiles only this entry point.
+    pub entry: Option<String>,
+    /// Puts source locations in the code, for a program that runs without Kenaz. Otherwise they stay in
+    /// [`Generated::sites`], so that moving a line rebuilds nothing.
+    pub standalone: bool,
+}
+
+/// The stages whose output is a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString, strum::EnumIter)]
+#[strum(serialize_all = "lowercase")]
+pub enum Stage {
+    Checked,
+    Optimised,
+    Lowered,
+    Planned,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Generated {
+    /// A C unit that includes no headers, and defines `kenaz_program` of `rts/program.h`.
+    pub host: String,
+    /// A CUDA unit that includes no headers, if there are kernels.
+    pub device: Option<String>,
+    /// In the order of the unit's table.
+    pub entries: Vec<Signature>,
+    pub opaque_types: Vec<OpaqueType>,
+    /// The places that checks and events refer to by number.
+    pub sites: Vec<Option<Location>>,
+    pub warnings: Vec<String>,
+}
+
+/// Runs the pipeline on a checked program, up to and including a stage.
+pub fn run_to(_stage: Stage, _program: Program, _options: &Options) -> Result<Program> {
+    Err(Error::new(Code::Unsupported, "there is no back end yet"))
+}
+
+/// Runs the whole pipeline on a checked program.
+pub fn generate(_program: Program, _options: &Options) -> Result<Generated> {
+    Err(Error::new(Code::Unsupported, "there is no back end yet"))
+}

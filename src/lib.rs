@@ -1,0 +1,11 @@
+//! Kenaz: a compile server for data-parallel programs. `docs/architecture.md` is the map.
+
+pub mod check;
+pub mod compile;
+pub mod error;
+pub mod front;
+pub mod interpret;
+pub mod ir;
+pub mod location;
+pub mod target;
+pub mod value;
