@@ -1,1 +1,3 @@
 //! The languages that programs arrive in.
+
+pub mod futhark;
