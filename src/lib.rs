@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod compile;
+pub mod diagnostic;
 pub mod error;
 pub mod front;
 pub mod interpret;
