@@ -8,5 +8,6 @@ pub mod front;
 pub mod interpret;
 pub mod ir;
 pub mod location;
+pub mod run;
 pub mod target;
 pub mod value;

@@ -1,0 +1,32 @@
+//! The C runtime's source, and how to build it.
+//!
+//! Write all of [`FILES`] into one folder. [`LIBRARY`] makes the shared library that runners load. With [`SERVER`], a
+//! program's object and the symbols `kenaz_device_image` and `kenaz_device_image_end`, it makes a server executable.
+
+/// A file of `rts/`.
+#[derive(Clone, Copy, Debug)]
+pub struct File {
+    pub name: &'static str,
+    pub text: &'static str,
+}
+
+macro_rules! files {
+    ($($name:literal),* $(,)?) => {
+        &[$(File { name: $name, text: include_str!(concat!("../../rts/", $name)) }),*]
+    };
+}
+
+/// Every header and source file.
+pub const FILES: &[File] = files!["program.h", "device_state.h"];
+
+/// The units of the runtime library. They can be compiled in parallel.
+pub const LIBRARY: &[&str] = &[];
+
+/// The further units of a server executable, `main` among them.
+pub const SERVER: &[&str] = &[];
+
+/// For compiling any of the units. The objects suit both a shared library and an executable.
+pub const COMPILE_FLAGS: &[&str] = &["-std=c99", "-O2", "-fPIC", "-fno-semantic-interposition", "-pthread"];
+
+/// For linking the library or an executable, after the objects.
+pub const LINK_FLAGS: &[&str] = &["-pthread", "-ldl", "-lm"];
