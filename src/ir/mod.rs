@@ -12,6 +12,7 @@
 
 mod builder;
 mod entry;
+mod evaluate;
 mod op;
 mod scalar;
 mod types;
