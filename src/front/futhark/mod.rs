@@ -1,8 +1,37 @@
-//! Reads the IR text that `futhark dev -s` prints.
+//! Reads the IR text that `futhark dev -s` prints. `docs/futhark.md` says how each construct maps to the core IR.
+
+mod origins;
+mod parse;
+mod syntax;
+mod translate;
 
 use crate::error::{Code, Error, Result};
 use crate::ir::Program;
 
-pub fn read(_name: &str, _ir_text: &str, _original: Option<&str>) -> Result<Program> {
-    Err(Error::new(Code::Unsupported, "there is no Futhark reader yet"))
+/// Translates IR text into a program that has yet to be checked. If the text was made from a `.fut` file, `original` is
+/// that file's text and `name` its name.
+pub fn read(name: &str, ir_text: &str, original: Option<&str>) -> Result<Program> {
+    let syntax = parse::program(without_byte_order_mark(ir_text));
+    let origins = origins::Origins::new(name, original.map(without_byte_order_mark));
+    let program = syntax.and_then(|syntax| translate::program(&syntax, origins));
+    program.map_err(|error| explain(error, name, original.is_some()))
+}
+
+fn without_byte_order_mark(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// Completes an error that is placed in the IR text.
+fn explain(mut error: Error, name: &str, generated: bool) -> Error {
+    // The user has never seen generated text, so a place in it must not pass for one in their file.
+    if let Some(place) = error.location.take_if(|_| generated) {
+        error.message += &format!(", at line {} of what `futhark dev -s` prints for {name}", place.line);
+    }
+    if let Some(place) = &mut error.location {
+        place.file = name.into();
+    }
+    if error.code == Code::SyntaxError {
+        error.message += " (Kenaz reads the IR of Futhark 0.25.27 to 0.27.1)";
+    }
+    error
 }
