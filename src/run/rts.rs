@@ -17,13 +17,48 @@ macro_rules! files {
 }
 
 /// Every header and source file.
-pub const FILES: &[File] = files!["program.h", "device_state.h"];
+pub const FILES: &[File] = files![
+    "program.h",
+    "device_state.h",
+    "runtime.h",
+    "internal.h",
+    "cuda_shared.h",
+    "values.h",
+    "server.h",
+    "context.c",
+    "failure.c",
+    "memory.c",
+    "store.c",
+    "parallel.c",
+    "module.c",
+    "report.c",
+    "cuda_driver.c",
+    "cuda_device.c",
+    "cuda_launch.c",
+    "values_binary.c",
+    "values_text.c",
+    "server_variables.c",
+    "server_commands.c",
+    "server_main.c"
+];
 
 /// The units of the runtime library. They can be compiled in parallel.
-pub const LIBRARY: &[&str] = &[];
+pub const LIBRARY: &[&str] = &[
+    "context.c",
+    "failure.c",
+    "memory.c",
+    "store.c",
+    "parallel.c",
+    "module.c",
+    "report.c",
+    "cuda_driver.c",
+    "cuda_device.c",
+    "cuda_launch.c",
+];
 
 /// The further units of a server executable, `main` among them.
-pub const SERVER: &[&str] = &[];
+pub const SERVER: &[&str] =
+    &["values_binary.c", "values_text.c", "server_variables.c", "server_commands.c", "server_main.c"];
 
 /// For compiling any of the units. The objects suit both a shared library and an executable.
 pub const COMPILE_FLAGS: &[&str] = &["-std=c99", "-O2", "-fPIC", "-fno-semantic-interposition", "-pthread"];

@@ -1,0 +1,108 @@
+// The runtime, for those who embed it: runners, server executables and libraries.
+// One thread at a time may use a context. A function that returns int gives 0 on success, and one that returns a
+// pointer gives null on failure; kz_last_error then says why.
+#ifndef KZ_RUNTIME_H
+#define KZ_RUNTIME_H
+
+#include <stdio.h>
+
+#include "program.h"
+
+// Threads, memory and perhaps a device. It outlives the programs loaded into it.
+typedef struct kz_context kz_context;
+// A loaded program, with its constants and tunables.
+typedef struct kz_module kz_module;
+
+typedef struct {
+  // Not 0 for the target "cuda". Otherwise the context runs "c" and "multicore".
+  int cuda;
+  // 0 for as many as the affinity mask allows.
+  int threads;
+  // Null for the first device, "#k" for device k, or else a part of its name. It must outlive the context.
+  const char *device;
+} kz_config;
+
+#define KZ_MESSAGE_BYTES 4096
+
+typedef struct {
+  // As replies name it. It may be the failed program's own string.
+  const char *code;
+  // -1 if there is none.
+  int site;
+  char message[KZ_MESSAGE_BYTES];
+} kz_error;
+
+typedef struct {
+  char name[256];
+  // As the 90 of sm_90, and the 13000 of CUDA 13.0.
+  int architecture, driver_version;
+  kz_int memory_bytes;
+} kz_device_info;
+
+typedef struct {
+  const char *name;
+  // The text of the site, or null.
+  const char *place;
+  int site;
+  // How many runs the duration covers. Past a cap, events with one name and site are merged.
+  kz_int count;
+  double microseconds;
+} kz_event;
+
+typedef struct {
+  const char *space;
+  kz_int current, peak;
+} kz_usage;
+
+// Generated code recurses and keeps arrays on the stack, so do all else inside this. Gives an errno.
+int kz_with_big_stack(void (*body)(void *), void *argument);
+
+// Starts no thread and touches no device. Null only if the host is out of memory.
+kz_context *kz_context_new(const kz_config *);
+// Makes the device ready now, and not at its first use.
+int kz_context_start(kz_context *);
+// Unload all modules first. Frees all memory, even if it is still held.
+void kz_context_free(kz_context *);
+// Not 0 once the device has had a fault that only a new process recovers from.
+int kz_context_broken(const kz_context *);
+const kz_error *kz_last_error(const kz_context *);
+// Loads the driver, but makes no device context.
+int kz_describe_device(kz_context *, kz_device_info *);
+// Gives unused memory back to the system.
+void kz_clear_caches(kz_context *);
+
+// `image` is a cubin or PTX, or is empty. It is done with on return.
+kz_module *kz_load(kz_context *, const kz_program *, const void *image, kz_int image_bytes);
+// Also forgets the events, since they refer to the program.
+void kz_unload(kz_module *);
+// The position of a tunable, or -1.
+int kz_find_tunable(const kz_module *, const char *name);
+// A null value brings back the program's default.
+void kz_set_tunable(kz_module *, int index, const kz_int *value);
+
+// Borrows the arguments, and gives a hold on the memory of each result. A unique argument is overwritten if it has one
+// hold and is passed once, and is otherwise copied first.
+int kz_run(kz_module *, int entry, kz_slot *results, const kz_slot *arguments);
+
+// Memory where the target keeps arrays, with one hold. Offsets and sizes are in bytes.
+void *kz_memory_new(kz_context *, kz_int bytes);
+int kz_memory_write(kz_context *, void *memory, kz_int offset, const void *from, kz_int bytes);
+int kz_memory_read(kz_context *, void *to, const void *memory, kz_int offset, kz_int bytes);
+void kz_memory_drop(kz_context *, void *memory);
+
+int kz_prim_bytes(kz_prim);
+int kz_port_slots(const kz_port *);
+// Drops the memory of each component of a value. Null memory is skipped.
+void kz_value_drop(kz_context *, const kz_port *, const kz_slot *);
+
+void kz_set_profiling(kz_context *, int on);
+// The events so far, in order. They are valid until the context is next used.
+const kz_event *kz_events(const kz_context *, kz_int *count);
+// Gives the number of spaces.
+int kz_memory_usage(kz_context *, kz_usage spaces[2]);
+// Forgets the events, and lowers each peak to the current use.
+void kz_reset_report(kz_context *);
+// Writes peaks and events as JSON, and forgets the events.
+void kz_write_report(kz_context *, FILE *);
+
+#endif

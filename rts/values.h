@@ -1,0 +1,34 @@
+// Values in files: the binary form, and the text form for reading.
+#ifndef KZ_VALUES_H
+#define KZ_VALUES_H
+
+#include "internal.h"
+
+#define KZ_MOST_RANK 255
+
+typedef struct {
+  kz_context *context;
+  FILE *file;
+  // Why the last function failed.
+  char problem[512];
+} kz_value_file;
+
+#pragma GCC visibility push(hidden)
+
+extern const char *const kz_prim_names[KZ_F64 + 1];
+
+// These give 0 on success.
+
+// Reads a binary or text value of this type. On failure the slots hold no memory.
+int kz_read_value(kz_value_file *, kz_component, kz_slot *);
+int kz_write_value(kz_value_file *, kz_component, const kz_slot *);
+// Skips white space and comments, and gives the next character without taking it.
+int kz_peek(kz_value_file *);
+
+// Between the two forms.
+__attribute__((format(printf, 2, 3))) int kz_value_problem(kz_value_file *, const char *format, ...);
+int kz_read_text_value(kz_value_file *, kz_component, kz_slot *);
+
+#pragma GCC visibility pop
+
+#endif
