@@ -1,5 +1,6 @@
 //! Kenaz: a compile server for data-parallel programs. `docs/architecture.md` is the map.
 
+pub mod build;
 pub mod check;
 pub mod compile;
 pub mod diagnostic;
