@@ -2,6 +2,7 @@
 
 pub mod build;
 pub mod check;
+pub mod cli;
 pub mod compile;
 pub mod diagnostic;
 pub mod error;
@@ -10,5 +11,7 @@ pub mod interpret;
 pub mod ir;
 pub mod location;
 pub mod run;
+pub mod service;
 pub mod target;
+pub mod transport;
 pub mod value;

@@ -1,0 +1,47 @@
+//! `kenaz c`, `kenaz multicore` and `kenaz cuda`.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::process::ExitCode;
+
+use super::options::Build;
+use super::{Outcome, with_service};
+use crate::build::Input;
+use crate::error::{Code, Error};
+use crate::front::Language;
+use crate::service::Life;
+use crate::target::Target;
+
+pub fn build(target: Target, options: Build) -> Outcome<ExitCode> {
+    let Build { program, server, executable, library, output, safe, entry_points } = options;
+    let refusal = |message: String| Error::new(Code::BadRequest, message);
+    if !server || executable || library {
+        let message = "only --server is supported, not --executable or --library; `kenaz run` runs a program once";
+        return Err(Error::new(Code::Unsupported, message).into());
+    }
+    let entry_points = entry_points.iter().map(|name| format!("--entry-points={name}"));
+    let input =
+        Input { futhark_flags: entry_points.chain(safe.then(|| "--safe".into())).collect(), ..program.input()? };
+    if !input.futhark_flags.is_empty() && input.source.language != Language::Futhark {
+        return Err(refusal("--safe and --entry-point apply only to .fut files".into()).into());
+    }
+    let output = output.unwrap_or_else(|| program.file.with_extension(""));
+    if output.canonicalize().ok() == program.file.canonicalize().ok() {
+        return Err(refusal(format!("the output would overwrite {}", program.file.display())).into());
+    }
+    with_service(Life::OneCommand, async |service| {
+        let bytes = program.accept(service.server_executable(&input.into(), target).await?)?;
+        let written = write_executable(&output, &bytes);
+        Ok(written.map_err(|error| refusal(format!("cannot write {}: {error}", output.display())))?)
+    })
+}
+
+fn write_executable(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // An executable that is running cannot be written, but it can be replaced.
+    if path.is_file() {
+        fs::remove_file(path)?;
+    }
+    OpenOptions::new().write(true).create(true).truncate(true).mode(0o777).open(path)?.write_all(bytes)
+}

@@ -1,0 +1,4 @@
+//! The doors through which clients reach the service.
+
+pub mod http;
+pub mod token;
