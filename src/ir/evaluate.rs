@@ -166,11 +166,12 @@ mod tests {
     use strum::IntoEnumIterator;
 
     use super::*;
-    use crate::value::{Value, text};
+    use crate::ir::ValueType;
+    use crate::value::text;
 
     fn scalar(word: &str) -> Scalar {
-        let types = Prim::iter().filter(|ty| word.contains(&ty.to_string()));
-        let ty = Value::from(Scalar::zero(types.last().unwrap_or(Prim::Bool))).ty();
+        let elem = Prim::iter().find(|ty| word.contains(&ty.to_string())).unwrap_or(Prim::Bool);
+        let ty = ValueType { elem, rank: 0 };
         text::read(word.as_bytes(), ty).expect(word).scalars().next().unwrap()
     }
 
