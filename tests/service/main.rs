@@ -1,0 +1,10 @@
+//! Tests of the `kenaz` binary, through its command line and over HTTP on loopback.
+
+mod cache;
+mod cli;
+mod docs;
+mod faults;
+mod futhark;
+mod harness;
+mod http;
+mod schemas;
