@@ -2,9 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::emit::emit;
 use crate::error::{Code, Error, Result};
 use crate::ir::{OpaqueType, Program, Signature};
 use crate::location::Location;
+use crate::lower::lower;
+use crate::optimise::optimise;
+use crate::plan::plan;
 use crate::target::{Capabilities, Target};
 
 /// Everything but the program that the output depends on.
@@ -44,11 +48,32 @@ pub struct Generated {
 }
 
 /// Runs the pipeline on a checked program, up to and including a stage.
-pub fn run_to(_stage: Stage, _program: Program, _options: &Options) -> Result<Program> {
-    Err(Error::new(Code::Unsupported, "there is no back end yet"))
+pub fn run_to(stage: Stage, program: Program, options: &Options) -> Result<Program> {
+    Ok(run(stage, program, options)?.0)
 }
 
 /// Runs the whole pipeline on a checked program.
-pub fn generate(_program: Program, _options: &Options) -> Result<Generated> {
-    Err(Error::new(Code::Unsupported, "there is no back end yet"))
+pub fn generate(program: Program, options: &Options) -> Result<Generated> {
+    let (planned, warnings) = run(Stage::Planned, program, options)?;
+    Ok(Generated { warnings, ..emit(&planned, options)? })
+}
+
+fn run(stage: Stage, mut program: Program, options: &Options) -> Result<(Program, Vec<String>)> {
+    if let Some(name) = &options.entry {
+        program.entries.retain(|entry| entry.signature.name == *name);
+        if program.entries.is_empty() {
+            return Err(Error::new(Code::UnknownEntry, format!("there is no entry point `{name}`")));
+        }
+    }
+    let (on_gpu, mut warnings) = (options.target == Target::Cuda, Vec::new());
+    if stage >= Stage::Optimised {
+        program = optimise(program, on_gpu);
+    }
+    if stage >= Stage::Lowered {
+        (program, warnings) = lower(&program, options.target, &options.capabilities);
+    }
+    if stage >= Stage::Planned {
+        program = plan(program, on_gpu);
+    }
+    Ok((program, warnings))
 }

@@ -13,6 +13,7 @@
 mod builder;
 mod entry;
 mod evaluate;
+mod inspect;
 mod op;
 mod scalar;
 mod types;

@@ -180,7 +180,7 @@ pub enum Op {
         offset: Atom,
         value: Atom,
     },
-    /// Stores an integer in one step if memory holds `expected`, and gives what was there.
+    /// Stores a scalar in one step if memory holds the bits of `expected`, and gives what was there.
     CompareExchange {
         memory: Var,
         offset: Atom,

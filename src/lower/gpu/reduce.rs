@@ -1,0 +1,73 @@
+//! Reductions by a block, and by the whole device.
+
+use super::THREADS;
+use super::flat::{Stripe, batch_size};
+use crate::ir::*;
+use crate::lower::control::{Span, span};
+use crate::lower::sweep::Job;
+use crate::lower::{Lower, Place, Value};
+
+/// The iterations that a thread takes at a time. Keeping order costs a reduction of the warp for each batch.
+const BATCH: i64 = 4;
+const ORDERED_BATCH: i64 = 8;
+/// Bounds the partial results, which the host combines.
+const MOST_BLOCKS: i64 = 1024;
+
+impl Lower<'_, '_> {
+    pub(super) fn reduce_on_device(&mut self, name: &str, job: Job) -> Vec<Value> {
+        let (operators, width) = (&job.sweep.reductions, self.atom(job.sweep.width));
+        let (neutral, resident) = (self.neutral(operators), self.resident_blocks(THREADS.into()));
+        let most = self.out.min(resident, MOST_BLOCKS);
+        let length = self.chunk_length(width, most, THREADS * batch_size(job.sweep, ORDERED_BATCH));
+        let blocks = self.out.quot_up(width, length);
+        let partials = self.allocate_like(Space::Global, blocks, &neutral);
+        self.launch(name, blocks, THREADS, Place::Thread, |lower| {
+            lower.forall(Level::Block, blocks, |lower, block| {
+                let range = lower.chunk(block, length, width);
+                let total = lower.reduce_range(job, range, None);
+                lower.in_first_thread(|lower| lower.write_rows(&partials, block, &total));
+            });
+        });
+        // The host needs the total anyway, so it finishes the job instead of a second kernel.
+        let mut fetched = self.allocate_like(Space::Private, MOST_BLOCKS, &neutral);
+        for (to, from) in fetched.iter_mut().zip(&partials) {
+            to.axes[0].size = blocks;
+            self.copy(to, from);
+        }
+        self.fold_rows(operators, neutral, &fetched, span(0, blocks))
+    }
+
+    /// Runs a range of a sweep with all threads of the block, and gives each the total.
+    pub(super) fn reduce_range(&mut self, job: Job, range: Span, alarm: super::block::Alarm) -> Vec<Value> {
+        let (operators, neutral) = (&job.sweep.reductions, self.start(job));
+        let run = |lower: &mut Self, stripe: Stripe, reduced: Vec<Value>| {
+            lower.watched(alarm, &neutral, |lower| lower.run_stripe(job, stripe, reduced, &|_, _| Vec::new()))
+        };
+        let per_warp = if self.commute(operators) {
+            let (count, threads, thread) = (batch_size(job.sweep, BATCH), self.threads(), self.thread());
+            let (start, reach) = (self.out.add(range.start, thread), self.out.mul(threads, count));
+            let own = self.count(
+                span(start, range.end).by(reach),
+                LoopHint::Short,
+                neutral.clone(),
+                |lower, first, reduced| run(lower, Stripe { first, step: threads, count, end: range.end }, reduced),
+            );
+            self.reduce_warp(operators, own)
+        } else {
+            // Each warp takes a stretch of the range, and each lane a few neighbours at a time.
+            let (count, lane, warp, warps) =
+                (batch_size(job.sweep, ORDERED_BATCH), self.lane(), self.warp(), self.warps());
+            let (reach, length) = (count * self.warp_width(), self.out.sub(range.end, range.start));
+            let stretch = self.chunk_length(length, warps, reach);
+            let offsets = self.chunk(warp, stretch, length);
+            self.count(offsets.by(reach), LoopHint::Short, neutral.clone(), |lower, offset, total| {
+                let base = lower.out.add(range.start, offset);
+                let first = lower.out.mul_add(lane, count, base);
+                let own = run(lower, Stripe { first, step: 1.into(), count, end: range.end }, neutral.clone());
+                let batch = lower.reduce_warp(operators, own);
+                lower.combine_safely(operators, total, batch)
+            })
+        };
+        self.reduce_warps(operators, &per_warp)
+    }
+}

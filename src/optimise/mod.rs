@@ -1,0 +1,59 @@
+//! Passes that make a program faster and keep its meaning. They work on both kinds of function.
+
+mod dead;
+pub mod folder;
+mod fuse;
+mod inline;
+mod joins;
+mod rewrite;
+
+use indexmap::IndexSet;
+
+use crate::ir::*;
+
+/// A round fuses one more level of a nest of sweeps.
+const FUSION_ROUNDS: usize = 8;
+
+/// Inlines, simplifies and fuses, and drops the functions that no entry point reaches.
+pub fn optimise(mut program: Program, on_gpu: bool) -> Program {
+    keep_reachable(&mut program, |program, id| program[id].clone());
+    let source = program.clone();
+    let inliner = inline::Inliner::new(&source, on_gpu);
+    keep_reachable(&mut program, |_, id| {
+        let mut function = rewrite::rewrite(&source[id], Some(&inliner));
+        dead::remove_dead_code(&mut function);
+        for _ in 0..FUSION_ROUNDS {
+            if !fuse::fuse(&mut function) {
+                break;
+            }
+            simplify(&mut function);
+        }
+        function
+    });
+    program
+}
+
+pub fn simplify(function: &mut Function) {
+    *function = rewrite::rewrite(function, None);
+    dead::remove_dead_code(function);
+}
+
+/// Replaces the functions with what `make` gives for those that entry points reach, numbered as they are reached.
+fn keep_reachable(program: &mut Program, make: impl Fn(&Program, FunctionId) -> Function) {
+    let mut reached = IndexSet::new();
+    let renumber = |reached: &mut IndexSet<FunctionId>, id: &mut FunctionId| {
+        *id = FunctionId(reached.insert_full(*id).0 as u32);
+    };
+    program.entries.iter_mut().for_each(|entry| renumber(&mut reached, &mut entry.function));
+    let mut functions = Vec::new();
+    while let Some(&id) = reached.get_index(functions.len()) {
+        let mut function = make(program, id);
+        function.body.each_statement_mut(&mut |statement| {
+            if let Op::Call(callee, _) = &mut statement.op {
+                renumber(&mut reached, callee);
+            }
+        });
+        functions.push(function);
+    }
+    program.functions = functions;
+}
