@@ -27,6 +27,10 @@ const FLAGS: &[&str] = &["--std=c++17", "--fmad=true", "--ftz=false", "--prec-di
 /// code never uses, and `--no-cache` keeps NVRTC from starting the driver for a cache that repeats ours.
 const QUICK_FLAGS: &[((i32, i32), &str)] = &[((12, 4), "--minimal"), ((12, 9), "--no-cache")];
 
+/// Has glibc keep freed memory for the next compilation. Faulting it in again takes a tenth of a small one's time.
+const KEEP_MEMORY: [(&str, &str); 2] =
+    [("MALLOC_TRIM_THRESHOLD_", "268435456"), ("MALLOC_MMAP_THRESHOLD_", "33554432")];
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
     pub source: String,
@@ -82,7 +86,7 @@ impl Nvrtc {
         }
         let mut command = Command::new(&self.executable);
         command.arg(SUBCOMMAND).arg(&self.library.path).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut child = command.process_group(0).kill_on_drop(true).spawn()?;
+        let mut child = command.envs(KEEP_MEMORY).process_group(0).kill_on_drop(true).spawn()?;
         let (jobs, replies) = child.stdin.take().zip(child.stdout.take()).expect("they are piped");
         Ok(Worker { child, jobs, replies: BufReader::new(replies) })
     }
