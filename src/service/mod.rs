@@ -38,6 +38,7 @@ pub struct Service {
     /// With the runtime library that they load.
     runners: OnceCell<(Runners, Arc<Product>)>,
     device: OnceCell<Result<Device>>,
+    default_target: OnceCell<Target>,
     /// Pools of their own, so that a long interpretation or a large value holds up no compilation.
     interpreters: Pool,
     codecs: Pool,
@@ -56,6 +57,7 @@ impl Service {
             life,
             runners: OnceCell::new(),
             device: OnceCell::new(),
+            default_target: OnceCell::new(),
             interpreters: Pool::default(),
             codecs: Pool::default(),
         })
@@ -100,7 +102,11 @@ impl Service {
     }
 
     async fn default_target(&self) -> Target {
-        if self.builder.nvrtc().await.is_ok() && self.device().await.is_ok() { Target::Cuda } else { Target::Multicore }
+        let choose = async || {
+            let has_gpu = self.builder.nvrtc().await.is_ok() && self.device().await.is_ok();
+            if has_gpu { Target::Cuda } else { Target::Multicore }
+        };
+        *self.default_target.get_or_init(choose).await
     }
 
     async fn runners(&self) -> Result<&Runners> {
