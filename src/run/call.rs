@@ -62,7 +62,7 @@ pub struct Timings {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {
-    /// Peak bytes in each space: "default space", and "device" on a GPU.
+    /// The most bytes that the call added to each space, with its arguments: "default space", and "device" on a GPU.
     pub memory: BTreeMap<String, u64>,
     pub events: Vec<Event>,
 }

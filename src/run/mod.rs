@@ -1,14 +1,22 @@
 //! Warm child processes that run generated code, so that a crash costs one call.
+//!
+//! `pool` and `runner` are the parent's side, `child`, `library` and `abi` the child's, and `wire` lies between.
 
+mod abi;
 mod call;
+mod child;
+mod library;
+mod linux;
+mod pool;
 pub mod rts;
+mod runner;
+mod wire;
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 pub use call::{Artifact, Call, Device, Event, Failure, Kind, Outcome, Report, Timings};
-
-use crate::error::{Code, Error, Result};
+pub use child::runner_main;
+pub use pool::Runners;
 
 /// The hidden subcommand that must lead to [`runner_main`]. It takes no arguments.
 pub const SUBCOMMAND: &str = "runner";
@@ -33,34 +41,4 @@ impl Settings {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self { executable, runtime, cpu_runners: cores.clamp(2, 16), cuda_runners: 2, spares: 1, environment: vec![] }
     }
-}
-
-/// A bounded pool of runners of each kind. Clones share it, and its runners end with the last clone.
-#[derive(Clone)]
-pub struct Runners {}
-
-impl Runners {
-    /// Starts no process.
-    pub fn new(_settings: Settings) -> Self {
-        Self {}
-    }
-
-    /// Starts a runner ahead of need, unless one is idle, and returns at once. Needs a tokio runtime.
-    pub fn warm(&self, _kind: Kind) {}
-
-    /// Dropping the future kills the runner.
-    pub async fn call(&self, _call: Call) -> Result<Outcome, Failure> {
-        Err(Error::new(Code::Unsupported, "there are no runners yet").into())
-    }
-
-    /// Asks a CUDA runner, which answers before it makes its context and then stays warm. The error is
-    /// `ToolchainMissing` if there is no driver or no device.
-    pub async fn device(&self) -> Result<Device> {
-        Err(Error::new(Code::ToolchainMissing, "there are no runners yet"))
-    }
-}
-
-/// Serves the parent on standard input. Call it on the main thread, before starting any other.
-pub fn runner_main() -> ExitCode {
-    ExitCode::FAILURE
 }
