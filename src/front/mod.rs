@@ -1,13 +1,19 @@
 //! The languages that programs arrive in.
 
+mod elaborate;
 pub mod futhark;
+mod load;
+mod quote;
+pub mod syntax;
 
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Code, Error, Result};
+use self::elaborate::{CorePlaces, elaborate};
+use crate::check::check;
+use crate::error::{Error, Result};
 use crate::ir::Program;
 
 #[derive(
@@ -63,16 +69,28 @@ pub struct Source {
 pub type Imports<'a> = dyn FnMut(&str, &str) -> Result<Source> + 'a;
 
 /// Parses, elaborates and checks a program.
-pub fn read(_source: &Source, _imports: &mut Imports) -> Result<Program, Vec<Error>> {
-    Err(vec![Error::new(Code::Unsupported, "there is no front end yet")])
+pub fn read(source: &Source, imports: &mut Imports) -> Result<Program, Vec<Error>> {
+    if let Language::Futhark | Language::FutharkIr = source.language {
+        let program = futhark::read(&source.name, &source.text, None).map_err(|error| vec![error])?;
+        return check(&program).map(|()| program);
+    }
+    let units = load::load(source, imports)?;
+    let program = elaborate(&units, CorePlaces::Stated)?;
+    let verdict = check(&program);
+    // A fault in a core module is reported where it stands, not where its statement claims to come from.
+    if verdict.is_err() && units.iter().any(|unit| unit.module.core) {
+        check(&elaborate(&units, CorePlaces::Own)?)?;
+    }
+    verdict.map(|()| program)
 }
 
-/// Prints a checked program as text that [`read`] turns into the same program.
+/// Prints a checked program as text that [`read`] turns into the same program, but for the numbers and names of its
+/// variables.
 pub fn to_text(program: &Program) -> String {
-    format!("{program:#?}")
+    syntax::print(&quote::quote(program))
 }
 
-/// Prints a checked program as JSON IR that [`read`] turns into the same program.
+/// As [`to_text`], in JSON IR.
 pub fn to_json(program: &Program) -> String {
-    to_text(program)
+    syntax::json::print(&quote::quote(program))
 }

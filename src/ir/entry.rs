@@ -16,6 +16,7 @@ pub struct Entry {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Signature {
     /// Any text.
     pub name: String,
@@ -25,6 +26,7 @@ pub struct Signature {
 
 /// A parameter or result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Port {
     /// Empty for a result.
     pub name: String,
@@ -43,6 +45,7 @@ pub enum PortType {
 
 /// A scalar, at rank 0, or an array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct ValueType {
     pub elem: Prim,
     pub rank: u8,
@@ -50,6 +53,7 @@ pub struct ValueType {
 
 /// A type that callers hold as one value, and functions as its components.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct OpaqueType {
     /// Any text.
     pub name: String,
@@ -59,7 +63,7 @@ pub struct OpaqueType {
 
 /// What callers may know of an opaque type.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum OpaqueForm {
     Abstract,
     /// The components are those of the fields, in order.
@@ -79,18 +83,21 @@ pub enum OpaqueForm {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Field {
     pub name: String,
     pub ty: PortType,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Variant {
     pub name: String,
     pub payload: Vec<Payload>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Payload {
     pub ty: PortType,
     /// Which components of the sum hold it.
