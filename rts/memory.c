@@ -4,7 +4,8 @@
 #include <inttypes.h>
 
 #ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
+// The sanitizer's header takes const pointers, which makes gcc warn that the memory is uninitialised.
+void __asan_poison_memory_region(void *, size_t), __asan_unpoison_memory_region(void *, size_t);
 #define KZ_POISON(block) __asan_poison_memory_region((block)->data, (block)->bytes)
 #define KZ_UNPOISON(block) __asan_unpoison_memory_region((block)->data, (block)->bytes)
 #else

@@ -1,0 +1,61 @@
+//! What the tests compile, once each.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use kenaz::run::rts;
+
+/// Holds the runtime's source, as it is embedded, and all that is built.
+pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("runtime");
+    std::fs::create_dir_all(&folder).unwrap();
+    for file in rts::FILES {
+        std::fs::write(folder.join(file.name), file.text).unwrap();
+    }
+    std::fs::write(folder.join("image"), "mock").unwrap();
+    // Were a name in one file to clash with another's, this would not compile.
+    let includes = rts::LIBRARY.iter().chain(rts::SERVER).map(|name| format!("#include \"{name}\"\n"));
+    std::fs::write(folder.join("pasted.c"), includes.collect::<String>()).unwrap();
+    folder
+});
+
+const ADDRESS_SANITIZER: &[&str] = &["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"];
+
+pub static RUNTIME: LazyLock<PathBuf> = LazyLock::new(|| compile("runtime.so", &[&["-shared"], rts::LIBRARY], &[]));
+pub static HOST_PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| compile("host.so", &[&["-shared"]], &["host_program.c"]));
+pub static DEVICE_PROGRAM: LazyLock<PathBuf> =
+    LazyLock::new(|| compile("device.so", &[&["-shared"]], &["device_program.c"]));
+
+/// The folder of the mock driver.
+pub static DRIVER: LazyLock<PathBuf> =
+    LazyLock::new(|| compile("libcuda.so.1", &[&["-shared"]], &["mock_cuda.c"]).with_file_name(""));
+
+static SANITIZED: LazyLock<PathBuf> =
+    LazyLock::new(|| compile("sanitized.o", &[ADDRESS_SANITIZER, &["-c", "pasted.c"]], &[]));
+
+pub static HOST_SERVER: LazyLock<PathBuf> = LazyLock::new(|| sanitized_server("host", "host_program.c"));
+pub static DEVICE_SERVER: LazyLock<PathBuf> = LazyLock::new(|| sanitized_server("device", "device_program.c"));
+pub static RACE_SERVER: LazyLock<PathBuf> = LazyLock::new(|| {
+    compile("race", &[&["-O1", "-g", "-fsanitize=thread", "pasted.c"]], &["host_program.c", "image.c"])
+});
+
+fn sanitized_server(name: &str, program: &str) -> PathBuf {
+    compile(name, &[ADDRESS_SANITIZER, &[SANITIZED.to_str().unwrap()]], &[program, "image.c"])
+}
+
+fn compile(name: &str, arguments: &[&[&str]], fixtures: &[&str]) -> PathBuf {
+    let here = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/runtime");
+    let arguments = arguments.concat();
+    let output = Command::new("cc")
+        .current_dir(&*FOLDER)
+        .args(rts::COMPILE_FLAGS)
+        .args(["-Wall", "-Wextra", "-Werror", "-I.", "-o", name])
+        .args(&arguments)
+        .args(fixtures.iter().map(|fixture| here.join(fixture)))
+        .args(if arguments.contains(&"-c") { &[] } else { rts::LINK_FLAGS })
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    FOLDER.join(name)
+}
