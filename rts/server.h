@@ -14,7 +14,7 @@ typedef struct {
   void *variables;
 } kz_server;
 
-// One allocation holds it, its slots and the name of its type.
+// One allocation holds it, its slots, its name and the name of its type.
 typedef struct {
   char *name;
   kz_port type;

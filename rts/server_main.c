@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
+#include <stdio_ext.h>
 
 #define KZ_MOST_THREADS 4096
 
@@ -145,6 +146,9 @@ int main(int count, char **words) {
   }
   if (optind < count) return kz_complain(&options, words[optind], "expected an option");
   setvbuf(stdout, NULL, _IOFBF, 0);
+  // Only one thread uses them.
+  __fsetlocking(stdin, FSETLOCKING_BYCALLER);
+  __fsetlocking(stdout, FSETLOCKING_BYCALLER);
   int error = kz_with_big_stack(kz_server_body, &options);
   return error ? kz_complain(&options, "cannot start a thread", strerror(error)) : options.status;
 }

@@ -23,24 +23,19 @@ kz_variable *kz_variable_named(kz_server *server, const char *name) {
   return found ? *found : NULL;
 }
 
-// Enters it under a copy of the name.
-static int kz_variable_enter(kz_server *server, kz_variable *variable, const char *name) {
-  variable->name = strdup(name);
-  kz_variable **found = variable->name ? tsearch(variable, &server->variables, kz_compare_names) : NULL;
-  if (found && *found == variable) return 0;
-  free(variable->name);
-  return found ? kz_refuse("Variable already exists: %s", name) : kz_refuse("Out of memory");
-}
-
 kz_variable *kz_variable_new(kz_server *server, const char *name, const kz_port *type) {
-  size_t slots = (size_t)kz_port_slots(type);
-  kz_variable *variable = calloc(1, sizeof *variable + slots * sizeof(kz_slot) + strlen(type->type) + 1);
-  if (variable ? kz_variable_enter(server, variable, name) : kz_refuse("Out of memory")) {
+  size_t slots = (size_t)kz_port_slots(type), name_bytes = strlen(name) + 1;
+  kz_variable *variable = malloc(sizeof *variable + slots * sizeof(kz_slot) + name_bytes + strlen(type->type) + 1);
+  if (variable) variable->name = memcpy(variable->slots + slots, name, name_bytes);
+  kz_variable **found = variable ? tsearch(variable, &server->variables, kz_compare_names) : NULL;
+  if (!found || *found != variable) {
+    kz_refuse(found ? "Variable already exists: %s" : "Out of memory for the variable %s", name);
     free(variable);
     return NULL;
   }
+  memset(variable->slots, 0, slots * sizeof(kz_slot));
   variable->type = *type;
-  variable->type.type = strcpy((char *)(variable->slots + slots), type->type);
+  variable->type.type = strcpy(variable->name + name_bytes, type->type);
   if (type->component_count == 1) {
     variable->plain = type->components[0];
     variable->type.components = &variable->plain;
@@ -82,7 +77,6 @@ int kz_variable_rename(kz_server *server, kz_variable *variable, const char *nam
 void kz_variable_free(kz_server *server, kz_variable *variable) {
   tdelete(variable, &server->variables, kz_compare_names);
   kz_value_drop(server->context, &variable->type, variable->slots);
-  free(variable->name);
   free(variable);
 }
 

@@ -15,6 +15,7 @@ use libloading::os::unix::{RTLD_GLOBAL, RTLD_LOCAL, RTLD_NOW};
 use memmap2::{MmapMut, MmapOptions};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::mm::{Advice, madvise};
 use rustix::process::{Resource, Rlimit, Signal, getpid, getrlimit, kill_process, setrlimit};
 pub use tokio::net::UnixStream as ParentSocket;
 use tokio::process::{Child, Command};
@@ -105,6 +106,7 @@ impl SharedFile {
 
     pub fn read(&self, length: usize, offset: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; length];
+        prefer_huge_pages(&mut bytes);
         self.0.read_exact_at(&mut bytes, offset as u64)?;
         Ok(bytes)
     }
@@ -115,6 +117,18 @@ impl SharedFile {
 
     pub fn empty(&self) -> io::Result<()> {
         self.0.set_len(0)
+    }
+}
+
+/// Faulting in small pages takes many times longer than the copy that fills them.
+fn prefer_huge_pages(bytes: &mut [u8]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let lead = bytes.as_ptr().align_offset(HUGE_PAGE);
+    if let Some(aligned) = bytes.get_mut(lead..).filter(|aligned| aligned.len() >= HUGE_PAGE) {
+        // SAFETY: the range is ours, and this advice changes no contents. A kernel may refuse it.
+        let _ = unsafe {
+            madvise(aligned.as_mut_ptr().cast(), aligned.len() / HUGE_PAGE * HUGE_PAGE, Advice::LinuxHugepage)
+        };
     }
 }
 
