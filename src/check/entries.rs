@@ -7,6 +7,9 @@ use super::{NESTING_LIMIT, finding};
 use crate::error::{Code, Error};
 use crate::ir::*;
 
+/// How many components past those found are looked at, so that many mentions of a wide type cost little.
+const SURPLUS: usize = 16;
+
 pub fn check(program: &Program, findings: &mut Vec<Error>) {
     let types = Types::new(program);
     let names = [
@@ -52,16 +55,18 @@ impl<'p> Types<'p> {
         }
     }
 
-    fn flatten(&self, types: impl IntoIterator<Item = &'p PortType>) -> Result<Vec<Type>, String> {
-        types.into_iter().map(|ty| self.components(ty)).flatten_ok().map_ok(core).collect()
+    /// Checks that `found` has the components of some types.
+    fn hold(&self, what: &str, found: &[Type], types: impl IntoIterator<Item = &'p PortType>) -> Result<(), String> {
+        let expected = types.into_iter().map(|ty| self.components(ty)).flatten_ok().map_ok(core);
+        agree(what, found, &expected.take(found.len() + SURPLUS).collect::<Result<Vec<_>, _>>()?)
     }
 
     fn entry(&self, Signature { params, results, .. }: &'p Signature, function: &Function) -> Result<(), String> {
         // A parameter that does not exist is reported with the function.
         let existing = function.params.iter().filter(|param| (param.var.0 as usize) < function.vars.count());
         let param_types: Vec<_> = existing.map(|param| function.vars[param.var].ty).collect();
-        agree("the function's parameters", &param_types, &self.flatten(params.iter().map(|port| &port.ty))?)?;
-        agree("the function's results", &function.results, &self.flatten(results.iter().map(|port| &port.ty))?)?;
+        self.hold("the function's parameters", &param_types, params.iter().map(|port| &port.ty))?;
+        self.hold("the function's results", &function.results, results.iter().map(|port| &port.ty))?;
         match self.owners(params).zip(&function.params).find(|(port, param)| param.consumed && !port.unique) {
             Some((port, _)) => Err(format!("the function consumes `{}`, so the signature must say so", port.name)),
             None => Ok(()),
@@ -72,7 +77,7 @@ impl<'p> Types<'p> {
         let components: Vec<_> = components.iter().map(core).collect();
         let of_fields = |fields: &'p [Field]| {
             distinct("field", fields.iter().map(|field| &field.name))?;
-            agree("the components", &components, &self.flatten(fields.iter().map(|field| &field.ty))?)
+            self.hold("the components", &components, fields.iter().map(|field| &field.ty))
         };
         match form {
             OpaqueForm::Abstract => Ok(()),
@@ -85,7 +90,7 @@ impl<'p> Types<'p> {
                 let placeholder = [ValueType { elem: Prim::Bool, rank: 0 }];
                 let of_elem = if elem.components.is_empty() { &placeholder } else { &elem.components[..] };
                 let raise = |ty: &ValueType| Some(core(&ValueType { rank: ty.rank.checked_add(*rank)?, ..*ty }));
-                let expected: Option<Vec<_>> = of_elem.iter().map(raise).collect();
+                let expected: Option<Vec<_>> = of_elem.iter().take(components.len() + SURPLUS).map(raise).collect();
                 agree("the components", &components, &expected.ok_or("the array has too many axes")?)?;
                 if fields.is_empty() { Ok(()) } else { of_fields(fields) }
             }
@@ -108,7 +113,7 @@ impl<'p> Types<'p> {
             }
             for Payload { ty, components: positions } in payload {
                 let held: Vec<_> = positions.iter().map(|&at| components[at]).collect();
-                agree(&format!("the components of `{name}`"), &held, &self.flatten([ty])?)?;
+                self.hold(&format!("the components of `{name}`"), &held, [ty])?;
             }
         }
         Ok(())

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::mem;
 
+use itertools::izip;
+
 use super::Consumed;
 use super::graph::{Death, Graph, Lender, NodeId, Use, holders};
 use super::summary::{Source, Summary};
@@ -184,12 +186,12 @@ impl<'p> Analysis<'p> {
         }
 
         // Another parameter may be its initial value, or whatever any round gives for it.
-        let result = |(((&param, node), initial), next): (((&Var, NodeId), Option<NodeId>), Option<NodeId>)| {
+        let result = |(&param, node, initial, next): (&Var, NodeId, Option<NodeId>, Option<NodeId>)| {
             let initial = initial.filter(|_| !self.consumed.by_loop(param))?;
             [initial].into_iter().chain(next).for_each(|parent| self.graph.link(node, parent));
             Some(node)
         };
-        params.iter().zip(own).zip(initial).zip(next).map(result).collect()
+        izip!(params, own, initial, next).map(result).collect()
     }
 
     /// Consumes what the body gives for each parameter that it consumes, which may be another parameter.
@@ -199,7 +201,9 @@ impl<'p> Analysis<'p> {
             deaths += 1;
             if let Some(at) = node.since(first).filter(|&at| at < params.len().min(next.len())) {
                 self.consumed.loop_params[params[at].0 as usize] = true;
-                self.still_alive(results[at], next[at], WHAT).into_iter().for_each(|_| self.consume(results[at]));
+                if self.still_alive(results[at], next[at], WHAT).is_some() {
+                    self.consume(results[at]);
+                }
             }
         }
         let kept = |((&param, &result), node)| {
@@ -233,7 +237,9 @@ impl<'p> Analysis<'p> {
     /// Of operands that have been read, consumes the marked ones, which must alias no other. Gives the others' nodes.
     fn consume_marked(&mut self, operands: &[(Atom, bool)], nodes: Nodes, what: &str) -> Nodes {
         for (&(atom, _), &node) in operands.iter().zip(&nodes).filter(|(operand, _)| operand.1) {
-            self.still_alive(atom, node, what).into_iter().for_each(|_| self.consume(atom));
+            if self.still_alive(atom, node, what).is_some() {
+                self.consume(atom);
+            }
         }
         let kept = |(&(atom, consumed), node): (&(Atom, bool), _)| {
             if consumed { None } else { self.still_alive(atom, node, what) }

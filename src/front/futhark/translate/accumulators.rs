@@ -45,7 +45,7 @@ impl<'a> Translator<'a, '_> {
         &mut self,
         targets: &[Target<'a>],
         handles: &mut Vec<Var>,
-        write: &dyn Fn(&mut Self, &[Var]) -> Result<Vec<Atom>>,
+        write: &impl Fn(&mut Self, &[Var]) -> Result<Vec<Atom>>,
     ) -> Result<Vec<Atom>> {
         let Some(target) = targets.get(handles.len()) else { return write(self, handles) };
         let arrays = target.arrays.iter().map(|&array| self.array(array)).try_collect()?;

@@ -80,8 +80,9 @@ impl<'a> Translator<'a, '_> {
         body: &'a Body,
     ) -> Result<Vec<Atom>> {
         let layout = Layout::of_binders(binders);
-        let initial = self.pack(&layout, self.values(initial)?)?;
-        let params = self.fresh_for(&layout);
+        let mut initial = self.pack(&layout, self.values(initial)?)?;
+        let mut params = self.fresh_for(&layout);
+        let mut invariant = None;
         let form = match *form {
             syntax::LoopForm::For { index: name, end } => {
                 let end = self.atom(end)?;
@@ -94,16 +95,24 @@ impl<'a> Translator<'a, '_> {
             syntax::LoopForm::While(name) => {
                 let values = binders.iter().filter(|binder| binder.ty.is_value()).zip(&layout.slots);
                 let position = values.filter(|pair| *pair.1 == Slot::Kept).position(|pair| pair.0.name.tag == name.tag);
-                let unsupported = || self.unsupported("a `while` loop whose condition is not one of its parameters");
-                LoopForm::While { condition: position.ok_or_else(unsupported)? }
+                if position.is_none() {
+                    // Futhark hoists a condition that never changes, which we must carry.
+                    invariant = Some(self.atom(Operand::Var(name))?);
+                }
+                LoopForm::While { condition: position.unwrap_or(params.len()) }
             }
         };
-        let body = self.block(|this| {
+        let mut body = self.block(|this| {
             let values = this.unpack(&layout, &params);
             this.bind(binders, &values)?;
             this.packed_body(body, &layout)
         })?;
-        Ok(self.push_packed(&layout, Op::Loop(Box::new(Loop { params, initial, form, body }))))
+        params.extend(invariant.map(|_| self.builder.fresh(Type::BOOL)));
+        initial.extend(invariant);
+        body.results.extend(invariant);
+        let types: Vec<_> = params.iter().map(|&param| self.type_of(param)).collect();
+        let results = self.builder.push(&types, Op::Loop(Box::new(Loop { params, initial, form, body })));
+        Ok(self.unpack(&layout, &results))
     }
 
     /// Gives the certificate, which is of no interest, as statements keep their order.

@@ -83,7 +83,7 @@ fn fit<'a>(
     let mut owners = vec![None; slots.len()];
     let mut leading = slots.len();
     for (number, port) in ports.iter().enumerate().rev() {
-        for component in types.passed(&port.ty, function.place)?.into_iter().rev() {
+        for component in types.passed(&port.ty, function.place)?.iter().rev() {
             let message = "the entry point's signature has more components than its function";
             leading = leading.checked_sub(1).ok_or_else(|| function.place.error(Code::TypeError, message))?;
             slots[leading] = component.map_or(Slot::Unit, |_| Slot::Kept);

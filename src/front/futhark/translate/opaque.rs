@@ -1,13 +1,15 @@
 //! Works out the components of opaque types.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 
 use crate::error::{Code, Result};
 use crate::front::futhark::syntax::{Place, TypeDeclaration};
 use crate::ir::{OpaqueForm, OpaqueType, PortType, Prim, ValueType};
 
-/// Records of records can double in width with each declaration.
-const COMPONENT_LIMIT: usize = 1 << 16;
+/// For all types together, as records of records can double in width with each declaration.
+const COMPONENT_LIMIT: usize = 1 << 20;
 
 /// What Futhark's functions pass for a type. `None` is the `unit` that stands for an empty record, which has no
 /// component for us.
@@ -25,9 +27,11 @@ impl<'a> Types<'a> {
         // A type is visited before its fields' types and again after them. One that holds itself is then still unknown.
         let mut pending: Vec<_> = declarations.iter().rev().map(|each| (each, false)).collect();
         let mut unvisited = by_name.clone();
+        let mut room = COMPONENT_LIMIT;
         while let Some((declaration, ready)) = pending.pop() {
             if ready {
-                let passed = types.flatten(declaration)?;
+                let passed = types.flatten(declaration, room)?;
+                room = room.saturating_sub(passed.len());
                 types.passed.insert(&declaration.name, passed);
             } else if unvisited.remove(&*declaration.name).is_some() {
                 pending.push((declaration, true));
@@ -40,12 +44,12 @@ impl<'a> Types<'a> {
         Ok(types)
     }
 
-    fn flatten(&self, declaration: &TypeDeclaration) -> Result<Passed> {
+    fn flatten(&self, declaration: &TypeDeclaration, room: usize) -> Result<Passed> {
         let mut passed: Passed = declaration.components.iter().copied().map(Some).collect();
         for ty in fields(declaration) {
-            passed.extend(self.passed(ty, declaration.place)?);
-            if passed.len() > COMPONENT_LIMIT {
-                let message = format!("a type can have at most {COMPONENT_LIMIT} components");
+            passed.extend_from_slice(&self.passed(ty, declaration.place)?);
+            if passed.len() > room {
+                let message = format!("the opaque types have more than {COMPONENT_LIMIT} components in all");
                 return Err(declaration.place.error(Code::LimitExceeded, message));
             }
         }
@@ -56,10 +60,10 @@ impl<'a> Types<'a> {
         })
     }
 
-    pub fn passed(&self, ty: &PortType, place: Place) -> Result<Passed> {
+    pub fn passed(&self, ty: &PortType, place: Place) -> Result<Cow<'_, [Option<ValueType>]>> {
         match ty {
-            PortType::Plain(ty) => Ok(vec![Some(*ty)]),
-            PortType::Opaque(name) => self.passed.get(&**name).cloned().ok_or_else(|| {
+            PortType::Plain(ty) => Ok(vec![Some(*ty)].into()),
+            PortType::Opaque(name) => self.passed.get(&**name).map(Cow::from).ok_or_else(|| {
                 place.error(Code::TypeError, format!("the type `{name}` is not declared, or contains itself"))
             }),
         }
@@ -70,8 +74,9 @@ impl<'a> Types<'a> {
             let mut form = declaration.form.clone();
             if let OpaqueForm::Sum { variants } = &mut form {
                 for payload in variants.iter_mut().flat_map(|variant| &mut variant.payload) {
-                    let mut passed = self.passed(&payload.ty, declaration.place).unwrap_or_default().into_iter();
-                    payload.components.retain(|_| passed.next() != Some(None));
+                    let passed = self.passed(&payload.ty, declaration.place).unwrap_or_default();
+                    let mut passed = passed.iter();
+                    payload.components.retain(|_| passed.next() != Some(&None));
                 }
             }
             let components = self.passed[&*declaration.name].iter().flatten().copied().collect();
