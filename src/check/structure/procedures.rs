@@ -47,7 +47,7 @@ impl<'p> Checker<'p, '_> {
             }
             Op::Atomic { op, memory, offset, value } => self.atomic(memory, offset, &[value], op == AtomicOp::Add)?,
             Op::CompareExchange { memory, offset, expected, value } => {
-                self.atomic(memory, offset, &[expected, value], false)?
+                self.atomic(memory, offset, &[expected, value], true)?
             }
             Op::Measure { name: _, ref body } => return self.block(body, |_| Ok(())),
             Op::Guard { ref body, ref fallback } => {
