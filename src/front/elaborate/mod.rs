@@ -189,7 +189,9 @@ impl<'a> Elaborator<'a> {
     /// Works on an item with a function of its own, and then goes back to the one being written.
     fn isolated<T>(&mut self, definition: Definition<'a>, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let outer = std::mem::take(&mut self.state);
-        let result = self.within(Context::top(&self.units, definition.unit), |this| this.at(definition.item, run));
+        // Parameters need a scope of their own, or the signature of every callee would see them.
+        let top = Context::top(&self.units, definition.unit);
+        let result = self.within(top, |this| this.scoped(|this| this.at(definition.item, run)));
         self.state = outer;
         result
     }
