@@ -10,6 +10,8 @@ mod machine;
 mod memory;
 mod procedure;
 mod skeleton;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
