@@ -79,7 +79,7 @@ fn a_cache_that_cannot_be_written_is_done_without() {
     let place = Place::new();
     place.write("file", "");
     let server = Server::start(place.command(KENAZ).env("KENAZ_CACHE_DIR", place.path("file/cache")));
-    assert_eq!([server.dot("interpreter"), server.dot("interpreter")], ["miss", "hit"]);
+    assert_eq!([server.dot("c"), server.dot("c")], ["miss", "hit"]);
 }
 
 #[test]

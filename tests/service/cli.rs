@@ -76,22 +76,6 @@ fn every_stage_that_is_shown_runs_again() {
 }
 
 #[test]
-fn device_code_builds_without_a_device() {
-    if !has("NVRTC") {
-        return;
-    }
-    let place = Place::new();
-    place.write("dot.kz", DOT);
-    let ptx = place.kenaz("show dot.kz --stage ptx").success();
-    assert!(ptx.contains(".entry") && !ptx.contains(".ftz.f32") && !ptx.contains('\0'), "{ptx}");
-
-    place.kenaz("cuda dot.kz --server").success();
-    let executable = std::fs::read(place.path("dot")).unwrap();
-    let image_mark: &[u8] = if has("NVIDIA GPU") { b".nv.info" } else { b".visible .entry" };
-    assert!(executable.windows(image_mark.len()).any(|window| window == image_mark));
-}
-
-#[test]
 fn a_server_executable_stands_alone() {
     let place = Place::new();
     place.write("scale.kz", SCALE);

@@ -23,14 +23,20 @@ static SEED: LazyLock<(PathBuf, String)> = LazyLock::new(|| {
     (cache, report)
 });
 
-/// Whether `kenaz doctor` finds something. In CI, only a GPU may be missing.
+/// What `kenaz doctor` says of something.
+pub fn found(subject: &str) -> &'static str {
+    SEED.1.lines().find_map(|line| line.strip_prefix(subject)).expect("a known subject").trim()
+}
+
+/// In CI, only a GPU may be missing.
 pub fn has(subject: &str) -> bool {
-    let found = !SEED.1.lines().find(|line| line.starts_with(subject)).expect("a known subject").contains("missing");
-    if !found {
+    let missing = found(subject).starts_with("missing");
+    if missing {
         assert!(subject == "NVIDIA GPU" || std::env::var("CI").as_deref() != Ok("true"), "{}", SEED.1);
-        writeln!(std::io::stderr(), "skipped what needs: {subject}").unwrap();
+        // Unlike `eprintln!`, this is shown for a test that passes.
+        std::io::stderr().write_all(format!("skipped what needs: {subject}\n").as_bytes()).unwrap();
     }
-    found
+    !missing
 }
 
 pub fn compiled_targets() -> Vec<&'static str> {

@@ -7,4 +7,5 @@ mod faults;
 mod futhark;
 mod harness;
 mod http;
+mod nvrtc;
 mod schemas;
