@@ -40,8 +40,8 @@ use crate::location::{Location, Origin};
 /// How deeply expressions can nest, counting those of inlined calls.
 const DEPTH_LIMIT: usize = 2 * NESTING_LIMIT + 100;
 /// Elaboration can take this many steps, and `STEPS_PER_BYTE` more for each byte of source.
-const STEP_LIMIT: usize = 2_000_000;
-const STEPS_PER_BYTE: usize = 50;
+const STEP_LIMIT: usize = 1_000_000;
+const STEPS_PER_BYTE: usize = 20;
 /// Elaboration stops after this many errors.
 const ERROR_LIMIT: usize = 20;
 
@@ -73,8 +73,10 @@ pub enum CorePlaces {
 pub fn elaborate(units: &[Unit], core_places: CorePlaces) -> Result<Program, Vec<Error>> {
     let units: Vec<&Unit> = units.iter().chain([&*PRELUDE]).collect();
     let mut errors = Vec::new();
+    let namespaces = scope::namespaces(&units, &mut errors);
+    errors.truncate(ERROR_LIMIT);
     let mut this = Elaborator {
-        namespaces: scope::namespaces(&units, &mut errors),
+        namespaces,
         steps_left: STEP_LIMIT + STEPS_PER_BYTE * units.iter().map(|unit| unit.file.bytes).sum::<usize>(),
         context: Context::top(&units, 0),
         units,
@@ -89,21 +91,29 @@ pub fn elaborate(units: &[Unit], core_places: CorePlaces) -> Result<Program, Vec
     let mut program = Program::default();
     for item in &this.units[0].module.items {
         let definition = Definition { unit: 0, item };
-        errors.extend(this.isolated(definition, |this| this.declare(definition, &mut program)).err());
+        let declared = this.isolated(definition, |this| this.declare(definition, &mut program));
+        report(&mut errors, declared)?;
     }
     while let Some((id, definition, function)) = this.waiting.pop_front() {
-        if errors.len() >= ERROR_LIMIT || this.steps_left == 0 && !errors.is_empty() {
-            break;
-        }
-        match this.isolated(definition, |this| this.define(function)) {
-            Ok(function) => this.functions[id.0 as usize] = Some(function),
-            Err(error) if !errors.contains(&error) => errors.push(error),
-            Err(_) => {}
-        }
+        let defined = this.isolated(definition, |this| this.define(function));
+        this.functions[id.0 as usize] = report(&mut errors, defined)?;
     }
-    errors.truncate(ERROR_LIMIT);
     program.functions = this.functions.into_iter().flatten().collect();
     if errors.is_empty() { Ok(program) } else { Err(errors) }
+}
+
+/// Notes an error, and gives up if there are many or it is about a limit.
+fn report<T>(errors: &mut Vec<Error>, result: Result<T>) -> Result<Option<T>, Vec<Error>> {
+    let error = match result {
+        Ok(value) => return Ok(Some(value)),
+        Err(error) => error,
+    };
+    let is_limit = error.code == Code::LimitExceeded;
+    // A fault in a constant, or in an inlined function, is met at each use.
+    if !errors.contains(&error) {
+        errors.push(error);
+    }
+    if is_limit || errors.len() >= ERROR_LIMIT { Err(std::mem::take(errors)) } else { Ok(None) }
 }
 
 struct Elaborator<'a> {

@@ -123,8 +123,8 @@ impl<'a> Elaborator<'a> {
             Value::Atom(atom) => Ty::Leaf(self.slot(*atom)),
             Value::Tuple(rank, parts) => Ty::Tuple(*rank, parts.iter().map(|part| self.type_of(part)).collect()),
             Value::View(view) => Ty::Leaf(self.slot(view.memory).with_rank(view.shape.len())),
-            Value::Function(_) => Ty::Function,
-            Value::Type(_) => Ty::Other("a type"),
+            // A type can be called, to convert to it.
+            Value::Function(_) | Value::Type(_) => Ty::Function,
             Value::Text(_) => Ty::Other("text"),
             Value::Combiner(_) => Ty::Other("an operator"),
             Value::Rows(_) => Ty::Other("a shape of rows"),
