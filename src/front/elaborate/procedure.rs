@@ -17,7 +17,7 @@ impl<'a> Elaborator<'a> {
             (Builtin::Parallel(function), _) => return self.parallel_function(function, args),
             (Builtin::Alloc(space), [elem, count]) => {
                 let (elem, count) = (self.named_type(elem)?, self.i64(count)?);
-                self.check_sizes(&[count])?;
+                let count = self.allocated(space, &[count])?;
                 return Ok(self.alloc(space, elem, count).into());
             }
             (Builtin::Alloc(_), _) => return self.usage(builtin, "type, count"),
@@ -125,7 +125,10 @@ impl<'a> Elaborator<'a> {
             (Measure, _) => return self.usage(function, "\"name\", || { ... }"),
             (Launch, [name, blocks, threads, body]) => {
                 let (name, blocks, threads) = (self.text(name)?, self.grid(blocks)?, self.grid(threads)?);
+                let builder = &self.state.builder;
+                self.state.launch = Some((builder.open.len(), Var(builder.vars.count() as u32)));
                 let body = self.effects(body, Vec::new())?;
+                self.state.launch = None;
                 return self.perform(Op::Launch { name, blocks, threads, body });
             }
             (Launch, _) => return self.usage(function, "\"name\", blocks, threads, || { ... }"),
@@ -205,6 +208,19 @@ impl<'a> Elaborator<'a> {
         self.locate(target, &[index]).map(|view| (view.memory, view.offset))
     }
 
+    /// Checks a shape and counts its elements. For shared memory, that is done ahead of the launch, which must know.
+    fn allocated(&mut self, space: Space, shape: &[Atom]) -> Result<Atom> {
+        let Some((depth, first)) = self.state.launch.filter(|_| space == Space::Shared && !self.context.core) else {
+            return self.check_sizes(shape).and_then(|()| self.count(shape));
+        };
+        let inside = self.state.builder.open.split_off(depth);
+        let shape = shape.iter().map(|&size| self.hoist(size, first)).collect::<Option<Vec<_>>>();
+        let shape = shape.ok_or_else(|| self.error("the size of shared memory must be known before the launch"))?;
+        let count = self.check_sizes(&shape).and_then(|()| self.count(&shape));
+        self.state.builder.open.extend(inside);
+        count
+    }
+
     fn alloc(&mut self, space: Space, elem: Slot, count: Atom) -> Var {
         let prim = elem.ty.elem();
         self.emit(Slot { ty: Type::Memory { elem: prim, space }, ..elem }, Op::Alloc { space, elem: prim, count })
@@ -232,8 +248,7 @@ impl<'a> Elaborator<'a> {
             _ => return self.at(ty, |this| this.fail("expected an array of scalars, with a size for each axis")),
         };
         self.array_of(elem, shape.len())?;
-        self.check_sizes(&shape)?;
-        let count = self.count(&shape)?;
+        let count = self.allocated(space, &shape)?;
         let memory = self.alloc(space, elem, count);
         if space == Space::Global {
             return self.array_in(memory, shape).map(Value::from);

@@ -159,8 +159,7 @@ impl<'a> Elaborator<'a> {
         let (mut outside, mut unknown) = (inside.clone(), Vec::new());
         for (row, shape) in outside.iter_mut().enumerate() {
             for (axis, size) in shape.iter_mut().enumerate() {
-                let mut fuel = HOIST_LIMIT;
-                match self.hoist(*size, index, &mut fuel) {
+                match self.hoist(*size, index) {
                     Some(hoisted) if self.is_natural(hoisted) => *size = hoisted,
                     // With no rows, nothing checks that the size is not negative.
                     Some(hoisted) => {
@@ -180,14 +179,19 @@ impl<'a> Elaborator<'a> {
     }
 
     /// The same value from variables bound before `first`, if scalar operations on those are all that it takes.
-    fn hoist(&mut self, atom: Atom, first: Var, fuel: &mut usize) -> Option<Atom> {
+    pub(super) fn hoist(&mut self, atom: Atom, first: Var) -> Option<Atom> {
+        let mut fuel = HOIST_LIMIT;
+        self.replay(atom, first, &mut fuel)
+    }
+
+    fn replay(&mut self, atom: Atom, first: Var, fuel: &mut usize) -> Option<Atom> {
         let Some(var) = atom.var().filter(|var| *var >= first && !self.state.literals.contains_key(var)) else {
             return Some(atom);
         };
         *fuel = fuel.checked_sub(1)?;
         let (op, operands) = self.facts(var).definition.clone()?;
         let operands =
-            operands.into_iter().map(|operand| self.hoist(operand, first, fuel)).collect::<Option<Vec<_>>>()?;
+            operands.into_iter().map(|operand| self.replay(operand, first, fuel)).collect::<Option<Vec<_>>>()?;
         Some(self.write_scalar(op, &operands, self.slot(var)))
     }
 

@@ -26,6 +26,8 @@ pub struct State<'a> {
     pub accumulators: FxHashMap<Var, (Vec<Var>, usize)>,
     /// While a row is computed only for its shape, the first accumulator that it may contribute to.
     pub first_accumulator: u32,
+    /// Inside a launch, how many blocks were open around it, and the first variable bound in it.
+    pub launch: Option<(usize, Var)>,
     /// How many inlined calls are under way.
     pub inlined: usize,
 }

@@ -195,6 +195,9 @@ impl<'a> Parser<'a> {
     /// After an error in what began at token `from`, skips to a token that passes the test and is outside the braces
     /// opened since. An item that starts a line always stops it, so that a missing brace costs one item.
     fn recover(&mut self, from: usize, stop: impl Fn(&Self) -> bool) {
+        if self.at_end() {
+            return;
+        }
         let step = |token: &Token| i32::from(token.text == "{") - i32::from(token.text == "}");
         let mut open: i32 = self.tokens[from..self.position].iter().map(step).sum();
         while !(self.at_end() || self.position > from && (self.at_outer_item() || open <= 0 && stop(self))) {
