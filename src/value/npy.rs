@@ -7,8 +7,14 @@ use super::{Value, type_error};
 use crate::error::Result;
 use crate::ir::{Prim, ValueType};
 
+/// The header of a plain array opens two. Its parser takes time exponential in how deep they nest.
+const MOST_BRACKETS: usize = 6;
+
 /// Reads a whole file, in either byte order and either order of axes.
 pub fn read(mut file: &[u8], ty: ValueType) -> Result<Value> {
+    if header_text(file).iter().filter(|byte| b"([{".contains(byte)).count() > MOST_BRACKETS {
+        return Err(type_error(format!("expected {ty}, found a .npy file of nested types")));
+    }
     let header = NpyHeader::from_reader(&mut file).map_err(|error| type_error(format!("not a .npy file: {error}")))?;
     let unknown = || type_error(format!("expected {ty}, found NumPy's type {}", header.dtype().descr()));
     let DType::Plain(found) = header.dtype() else { return Err(unknown()) };
@@ -29,6 +35,15 @@ pub fn read(mut file: &[u8], ty: ValueType) -> Result<Value> {
         value.bytes.chunks_exact_mut(width).for_each(<[u8]>::reverse);
     }
     Ok(value)
+}
+
+fn header_text(file: &[u8]) -> &[u8] {
+    let (length, rest) = match file.strip_prefix(b"\x93NUMPY") {
+        Some(&[1, _, a, b, ref rest @ ..]) => ([a, b, 0, 0], rest),
+        Some(&[_, _, a, b, c, d, ref rest @ ..]) => ([a, b, c, d], rest),
+        _ => return &[],
+    };
+    rest.get(..u32::from_le_bytes(length) as usize).unwrap_or_default()
 }
 
 pub fn write(value: &Value) -> Vec<u8> {

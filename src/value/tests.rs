@@ -127,6 +127,9 @@ fn npy_files_may_be_big_endian_and_in_fortran_order() {
     let good = file("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }\n");
     assert_eq!(show(npy::read(&good, ty("[][]i16"))), "[[1i16, 2i16, 3i16], [4i16, 5i16, 6i16]]");
     assert!((0..good.len()).all(|end| npy::read(&good[..end], ty("[][]i16")).is_err()));
+    let huge = file("{'descr': '<i2', 'fortran_order': False, 'shape': (4294967296, 4294967296), }\n");
+    assert_eq!(npy::read(&huge, ty("[][]i16")).unwrap_err().code, Code::ArgumentShape);
+    assert_eq!(npy::read(&file(&"{".repeat(100)), ty("[][]i16")).unwrap_err().code, Code::ArgumentType);
     let complex = file("{'descr': '<c8', 'fortran_order': False, 'shape': (1,), }\n");
     assert_eq!(show(npy::read(&complex, ty("[]f32"))), "argument_type: expected []f32, found NumPy's type '<c8'");
 }
