@@ -10,9 +10,14 @@ typedef struct {
   int check;
   // Not 0 if the arena ran out. The launch is then run again, whatever `check` says.
   int exhausted;
+#ifdef __OPENCL_VERSION__
+  long values[KZ_CHECK_VALUES];
+#else
   long long values[KZ_CHECK_VALUES];
+#endif
 } kz_device_outcome;
 
+#ifndef __OPENCL_VERSION__
 // In device memory. Its address is the first argument of every kernel.
 typedef struct {
   kz_device_outcome *outcome;
@@ -23,5 +28,15 @@ typedef struct {
   char *arena;
   unsigned long long arena_bytes, arena_used;
 } kz_device_state;
+#endif
+
+// OpenCL keeps no pointers in device memory. Its kernels start with three arguments instead: a buffer holding this,
+// the arena, and the dynamic shared memory. The fields mean what they do above.
+typedef struct {
+  kz_device_outcome outcome;
+  int claimed;
+  // In units of 16 bytes.
+  unsigned arena_size, arena_used;
+} kz_opencl_state;
 
 #endif

@@ -64,10 +64,13 @@ typedef struct {
   // For a kernel that allocates: the positions of the arguments whose memory it updates in place, ended by -1. A second
   // run must find them as the first did.
   const int *updated;
+  // The size of each argument, counting the runtime's own as the first.
+  int argument_count;
+  const unsigned char *argument_bytes;
 } kz_kernel;
 
 typedef struct {
-  // "c", "multicore" or "cuda".
+  // "c", "multicore", "cuda" or "opencl".
   const char *target;
   int entry_count, kernel_count, tunable_count, constant_count;
   const kz_entry *entries;
@@ -76,6 +79,8 @@ typedef struct {
   const kz_check *checks;
   // Null if the loader keeps them. Each is a line of file:line:column-column per frame, innermost first, or is empty.
   const char *const *sites;
+  // For each tunable, not 0 if it is a threshold.
+  const unsigned char *thresholds;
 } kz_program;
 
 extern const kz_program kenaz_program;
@@ -95,7 +100,12 @@ void kz_release(kz_call *, void *memory);
 const kz_slot *kz_constant(kz_call *, int index, void (*compute)(kz_call *, kz_slot *), int slot_count,
                            const kz_int *is_memory);
 
+// GPU programs read their sizes from tunables named default_thread_block_size, default_grid_size, default_tile_size and
+// default_reg_tile_size. For these the runtime may choose a better fallback, and keeps the value within what the device
+// allows: a block size to a power of two, and a tile size to one whose square is an allowed block size.
 kz_int kz_tunable(kz_call *, int index, kz_int fallback);
+// Whether `size` is at least a tunable that chooses between two versions of some work.
+int kz_threshold(kz_call *, int index, kz_int fallback, kz_int size);
 
 // Around work on the host, outside tasks, only if profiling. They do not nest.
 void kz_event_begin(kz_call *, const char *name, int site);

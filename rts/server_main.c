@@ -72,11 +72,17 @@ static char *kz_trim(char *text) {
   return text;
 }
 
-static int kz_assign(const kz_launch_options *options, kz_server *server, char *assignment) {
+static int kz_assign(const kz_launch_options *options, kz_server *server, char *assignment, int from_file) {
   char *equals = strrchr(assignment, '=');
   if (!equals) return kz_complain(options, assignment, "expected NAME=VALUE");
   *equals = 0;
-  const char *problem = kz_tune(server, kz_trim(assignment), equals + 1);
+  const char *name = kz_trim(assignment);
+  // Futhark's tools pass any tuning file that lies beside the program, also one made for Futhark's own kernels.
+  if (from_file && kz_find_tunable(server->module, name) < 0) {
+    kz_complain(options, name, "ignored, since the program has no such tuning parameter");
+    return 0;
+  }
+  const char *problem = kz_tune(server, name, equals + 1);
   return problem ? kz_complain(options, assignment, problem) : 0;
 }
 
@@ -88,7 +94,7 @@ static int kz_read_tuning(const kz_launch_options *options, kz_server *server, c
   int failed = 0;
   while (!failed && getline(&line, &room, file) >= 0) {
     char *assignment = kz_trim(line + (strncmp(line, "\xEF\xBB\xBF", 3) ? 0 : 3));
-    if (*assignment) failed = kz_assign(options, server, assignment);
+    if (*assignment) failed = kz_assign(options, server, assignment, 1);
   }
   if (ferror(file)) failed = kz_complain(options, path, strerror(errno));
   free(line);
@@ -103,7 +109,7 @@ static int kz_load_and_serve(const kz_launch_options *options, kz_context *conte
   kz_server server = {context, &kenaz_program, module, options->profiling, NULL};
   int failed = 0;
   for (kz_tuning_option *next = options->tunings; !failed && next < options->tunings + options->tuning_count; next++)
-    failed = next->option == KZ_OPTION_PARAM ? kz_assign(options, &server, next->text)
+    failed = next->option == KZ_OPTION_PARAM ? kz_assign(options, &server, next->text, 0)
                                              : kz_read_tuning(options, &server, next->text);
   kz_set_profiling(context, options->profiling);
   if (!failed) kz_serve(&server);

@@ -37,7 +37,7 @@ pub enum Stage {
 pub struct Generated {
     /// A C unit that includes no headers, and defines `kenaz_program` of `rts/program.h`.
     pub host: String,
-    /// A CUDA unit that includes no headers, if there are kernels.
+    /// A CUDA or OpenCL C unit that includes no headers, if there are kernels.
     pub device: Option<String>,
     /// In the order of the unit's table.
     pub entries: Vec<Signature>,

@@ -24,9 +24,17 @@ pub enum Target {
     C,
     /// All cores, vectorised.
     Multicore,
+    Opencl,
     Cuda,
     /// The reference semantics.
     Interpreter,
+}
+
+impl Target {
+    /// Whether sweeps run as kernels.
+    pub fn has_device(self) -> bool {
+        matches!(self, Target::Opencl | Target::Cuda)
+    }
 }
 
 /// What the machine can do. It steers lowering, so it is part of the cache key.

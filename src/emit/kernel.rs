@@ -59,9 +59,10 @@ impl<'a> Printer<'_, 'a> {
         let positions = updated.filter_map(|&var| params.iter().position(|(_, name)| *name == self.name(var)));
         let positions = positions.map(|position| format!("{}, ", position + 1)).join("");
         let (checks, site) = (body.any(&mut |op| matches!(op, Op::Assert { .. })), self.site());
+        let (count, sizes) = (params.len() + 1, params.iter().map(|(ty, _)| format!(", sizeof({ty})")).join(""));
         let [checks, allocates] = [checks, allocates].map(u8::from);
         self.unit.kernels.push(format!(
-            "{{\"{symbol}\", {}, {site}, {checks}, {allocates}, (const int[]){{{positions}-1}}}}",
+            "{{\"{symbol}\", {}, {site}, {checks}, {allocates}, (const int[]){{{positions}-1}}, {count}, (const unsigned char[]){{0{sizes}}}}}",
             string(name)
         ));
 

@@ -152,15 +152,16 @@ impl Printer<'_, '_> {
             (_, Prim::F16) => format!("kz_f16_narrow((kz_f32){value})"),
             (_, Prim::Bool) => format!("{value} != 0"),
             _ if from.is_float() && to.is_integer() => {
-                let (signed, unsigned) = (wrapping(to).signed(), wrapping(to));
-                let bound = |power: u32| literal(Scalar::from_float(from, 2f64.powi(power as i32)));
-                let (half, full) = (bound(signed.bits() - 1), bound(signed.bits()));
-                let narrow = format!("(kz_{signed})(({value} >= -{half}) & ({value} < {half}) ? {value} : 0)");
-                match to == unsigned {
-                    true => format!("({value} >= {half}) & ({value} < {full}) ? (kz_{to}){value} : (kz_{to}){narrow}"),
-                    false if to.is_unsigned() => format!("(kz_{to})({})", self.cast(value, from, unsigned)),
-                    false => format!("(kz_{to}){narrow}"),
+                let (signed, top) = (wrapping(to).signed(), if to.is_signed() { wrapping(to).signed() } else { wrapping(to) });
+                let float = |value: i128| literal(Scalar::from_integer(from, value));
+                let (least, half, past) = (float(signed.range().0), float(signed.range().1 + 1), float(top.range().1 + 1));
+                let finite = format!("({} < {})", self.float(Abs, &[value.to_owned()], from), literal(Scalar::from_float(from, f64::INFINITY)));
+                // No conversion sees a value that it cannot hold, so all can run as vector lanes.
+                let mut whole = format!("(kz_{signed})({finite} & ({value} < {half}) ? ({value} < {least} ? {least} : {value}) : 0)");
+                if to.is_unsigned() {
+                    whole = format!("(({value} >= {half}) & ({value} < {past}) ? (kz_{top}){value} : (kz_{top}){whole})");
                 }
+                format!("(kz_{to})({finite} & ({value} >= {past}) ? {} : {whole})", literal(Scalar::from_integer(top, top.range().1)))
             }
             _ => format!("(kz_{to}){value}"),
         }

@@ -36,9 +36,7 @@ fn cast(value: Scalar, to: Prim) -> Scalar {
     }
     let wide = if to.bits() == 64 { Prim::I64 } else { Prim::I32 };
     let greatest = if to.is_unsigned() { wide.unsigned() } else { wide }.range().1;
-    // `as` saturates, and takes NaN to 0.
-    let whole = float as i128;
-    Scalar::from_integer(to, if (wide.range().0..=greatest).contains(&whole) { whole } else { 0 })
+    Scalar::from_integer(to, if float.is_finite() { (float as i128).clamp(wide.range().0, greatest) } else { 0 })
 }
 
 /// Works in `i128`, where nothing but a product of two `u64` overflows, and then wraps.

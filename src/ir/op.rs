@@ -32,7 +32,8 @@ pub enum Op {
     },
 
     // Array functions.
-    /// An element, or a view that aliases the array. Axes left out are taken whole. Must be in bounds.
+    /// An element, or a view that aliases the array. Axes left out are taken whole. Each element that
+    /// is ever read or written must be in bounds.
     Index {
         array: Var,
         slice: Vec<Axis>,

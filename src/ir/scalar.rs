@@ -163,9 +163,9 @@ pub enum ScalarOp {
     Ldexp,
     IsNan,
     IsInf,
-    /// Integers wrap, floats round to nearest, and anything but zero is true. A float becomes an integer by
-    /// truncation and then wraps, if it lies in the range of `i32` (`i64` for 64-bit results) or, for an unsigned
-    /// result, in that of `u32` (`u64`). All other floats, NaN among them, give 0.
+    /// Integers wrap, floats round to nearest, and anything but zero is true. A finite float is truncated, clamped
+    /// from the least `i32` to the greatest `i32` or, for an unsigned result, `u32`, and then wraps. For 64-bit
+    /// results the bounds are those of `i64` and `u64`. NaN and the infinities give 0.
     #[strum(disabled)]
     Cast(Prim),
     /// The same bits as another number type of the same width.
