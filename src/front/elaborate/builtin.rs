@@ -38,7 +38,7 @@ pub enum Builtin {
     General(General),
     Array(ArrayFunction),
     Skeleton(Skeleton),
-    Memory(Memory),
+    Memory(MemoryFunction),
     Parallel(Parallel),
     Alloc(Space),
     Load(Access),
@@ -64,7 +64,7 @@ names! {
         Map, Tabulate, Reduce, ReduceCommutative, Scan, Sweep, Rows, Operator, Commutative, Prefix, Accumulate,
         Contribute
     }
-    Memory { MemoryOf, ArrayOf, Table, Transfer, Retain, Release, Pack, Lane, CompareExchange }
+    MemoryFunction { MemoryOf, ArrayOf, Table, Transfer, Retain, Release, Pack, Lane, CompareExchange }
     Parallel {
         Measure, Launch, Guard, Fence, ThreadIndex, BlockIndex, BlockSize, GridSize, WarpWidth, Cores, DeviceThreads,
         SharedBytes

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::Elaborator;
-use super::builtin::{Builtin, Memory, Parallel};
+use super::builtin::{Builtin, MemoryFunction, Parallel};
 use super::infer::{Bound, Slot};
 use super::value::{Ty, Value, View, parts};
 use crate::error::Result;
@@ -60,18 +60,19 @@ impl<'a> Elaborator<'a> {
         Ok(self.emit(slot, op).into())
     }
 
-    fn memory_function(&mut self, function: Memory, args: &[Value<'a>]) -> Result<Value<'a>> {
+    fn memory_function(&mut self, function: MemoryFunction, args: &[Value<'a>]) -> Result<Value<'a>> {
+        use MemoryFunction::*;
         let var = match (function, args) {
-            (Memory::MemoryOf, [Value::View(view)]) if view.offset == 0.into() => view.memory,
-            (Memory::MemoryOf, [array]) => self.memory_of(self.var(array, "a whole array", |ty| ty.rank() > 0)?),
-            (Memory::MemoryOf, _) => return self.usage(function, "array"),
-            (Memory::ArrayOf, [memory, shape @ ..]) if !shape.is_empty() => {
+            (MemoryOf, [Value::View(view)]) if view.offset == 0.into() => view.memory,
+            (MemoryOf, [array]) => self.memory_of(self.var(array, "a whole array", |ty| ty.rank() > 0)?),
+            (MemoryOf, _) => return self.usage(function, "array"),
+            (ArrayOf, [memory, shape @ ..]) if !shape.is_empty() => {
                 let (memory, shape) = (self.memory(memory)?, self.i64s(shape)?);
                 self.check_sizes(&shape)?;
                 self.array_in(memory, shape)?
             }
-            (Memory::ArrayOf, _) => return self.usage(function, "memory, size..."),
-            (Memory::Table, [_, ..]) => {
+            (ArrayOf, _) => return self.usage(function, "memory, size..."),
+            (Table, [_, ..]) => {
                 let (elem, atoms) = self.alike(args)?;
                 let prim = self.bound(elem).default();
                 self.narrow(elem, Bound::Exactly(prim));
@@ -79,37 +80,37 @@ impl<'a> Elaborator<'a> {
                 let values = values.ok_or_else(|| self.error("a table holds only constants"))?;
                 self.emit(Type::Memory { elem: prim, space: Space::Constant }, Op::Table(values))
             }
-            (Memory::Table, _) => return self.usage(function, "constant..."),
-            (Memory::Transfer, [to, to_offset, from, from_offset, count]) => {
+            (Table, _) => return self.usage(function, "constant..."),
+            (Transfer, [to, to_offset, from, from_offset, count]) => {
                 let (to, from) = (self.memory(to)?, self.memory(from)?);
                 self.check_writable(to)?;
                 let (to_offset, from_offset, count) = (self.i64(to_offset)?, self.i64(from_offset)?, self.i64(count)?);
                 return self.perform(Op::Transfer { to, to_offset, from, from_offset, count });
             }
-            (Memory::Transfer, _) => return self.usage(function, "to, offset, from, offset, count"),
-            (Memory::Retain | Memory::Release, [counted]) => {
+            (Transfer, _) => return self.usage(function, "to, offset, from, offset, count"),
+            (Retain | Release, [counted]) => {
                 let var = self
                     .var(counted, "memory or an array", |ty| matches!(ty, Type::Memory { .. } | Type::Array { .. }))?;
-                return self.perform(if function == Memory::Retain { Op::Retain(var) } else { Op::Release(var) });
+                return self.perform(if function == Retain { Op::Retain(var) } else { Op::Release(var) });
             }
-            (Memory::Retain | Memory::Release, _) => return self.usage(function, "memory"),
-            (Memory::Pack, _) if (2..=64).contains(&args.len()) => {
+            (Retain | Release, _) => return self.usage(function, "memory"),
+            (Pack, _) if (2..=64).contains(&args.len()) => {
                 let (elem, atoms) = self.alike(args)?;
                 self.emit(elem.with_lanes(Some(args.len() as u8)), Op::Pack(atoms))
             }
-            (Memory::Pack, _) => return self.usage(function, "scalar, scalar..."),
-            (Memory::Lane, [vector, lane]) => {
+            (Pack, _) => return self.usage(function, "scalar, scalar..."),
+            (Lane, [vector, lane]) => {
                 let vector = self.var(vector, "a vector", |ty| matches!(ty, Type::Vector { .. }))?;
                 let lane = self.below(self.slot(vector).lanes().unwrap_or(0).into(), lane)?;
                 self.emit(self.slot(vector).with_lanes(None), Op::Lane { vector, lane })
             }
-            (Memory::Lane, _) => return self.usage(function, "vector, lane"),
-            (Memory::CompareExchange, [target, offset, expected, value]) => {
+            (Lane, _) => return self.usage(function, "vector, lane"),
+            (CompareExchange, [target, offset, expected, value]) => {
                 let (memory, offset) = self.address(target, offset)?;
                 let (expected, value) = (self.stored(memory, None, expected)?, self.stored(memory, None, value)?);
                 self.emit(self.slot(memory).with_rank(0), Op::CompareExchange { memory, offset, expected, value })
             }
-            (Memory::CompareExchange, _) => return self.usage(function, "memory, offset, expected, value"),
+            (CompareExchange, _) => return self.usage(function, "memory, offset, expected, value"),
         };
         Ok(var.into())
     }

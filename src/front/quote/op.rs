@@ -3,7 +3,7 @@
 use itertools::chain;
 
 use super::{Quoter, ty};
-use crate::front::elaborate::builtin::{ArrayFunction, Builtin, General, Memory, Parallel, SYMBOLS, Skeleton};
+use crate::front::elaborate::builtin::{ArrayFunction, Builtin, General, MemoryFunction, Parallel, SYMBOLS, Skeleton};
 use crate::front::syntax::{Binding, Expr, ExprKind, For, Range, While};
 use crate::ir::{Atom, Axis, Loop, LoopForm, LoopHint, MessagePart, Op, Operator, Query, ScalarOp, Type, Var};
 
@@ -61,10 +61,10 @@ impl Quoter<'_> {
             Op::Contribute { accumulator, index, values } => {
                 call(Skeleton::Contribute, chain([self.atom(*accumulator), self.tuple(index)], self.atoms(values)))
             }
-            Op::MemoryOf(array) => self.call_on(Memory::MemoryOf, *array, &[]),
-            Op::ArrayOf { memory, shape } => self.call_on(Memory::ArrayOf, *memory, shape),
+            Op::MemoryOf(array) => self.call_on(MemoryFunction::MemoryOf, *array, &[]),
+            Op::ArrayOf { memory, shape } => self.call_on(MemoryFunction::ArrayOf, *memory, shape),
             Op::Alloc { space, elem, count } => call(Builtin::Alloc(*space), [name(elem), self.atom(*count)]),
-            Op::Table(values) => call(Memory::Table, self.atoms(values)),
+            Op::Table(values) => call(MemoryFunction::Table, self.atoms(values)),
             Op::Load { memory, offset, access } => match self.function.vars[results[0]].ty {
                 Type::Vector { lanes, .. } => {
                     self.call_on(Builtin::Load(*access), *memory, &[*offset, i64::from(lanes).into()])
@@ -80,12 +80,12 @@ impl Quoter<'_> {
                 )
             }
             Op::Transfer { to, to_offset, from, from_offset, count } => {
-                self.call_on(Memory::Transfer, *to, &[*to_offset, (*from).into(), *from_offset, *count])
+                self.call_on(MemoryFunction::Transfer, *to, &[*to_offset, (*from).into(), *from_offset, *count])
             }
-            Op::Retain(counted) => self.call_on(Memory::Retain, *counted, &[]),
-            Op::Release(counted) => self.call_on(Memory::Release, *counted, &[]),
-            Op::Pack(lanes) => call(Memory::Pack, self.atoms(lanes)),
-            Op::Lane { vector, lane } => call(Memory::Lane, [self.atom(*vector), count(*lane)]),
+            Op::Retain(counted) => self.call_on(MemoryFunction::Retain, *counted, &[]),
+            Op::Release(counted) => self.call_on(MemoryFunction::Release, *counted, &[]),
+            Op::Pack(lanes) => call(MemoryFunction::Pack, self.atoms(lanes)),
+            Op::Lane { vector, lane } => call(MemoryFunction::Lane, [self.atom(*vector), count(*lane)]),
             Op::Measure { name, body } => call(Parallel::Measure, [text(name), self.lambda(&[], body)]),
             Op::Launch { name, blocks, threads, body } => {
                 call(Parallel::Launch, [text(name), self.tuple(blocks), self.tuple(threads), self.lambda(&[], body)])
@@ -111,7 +111,7 @@ impl Quoter<'_> {
             Op::Shuffle { from, value, lane } => self.call_on(Builtin::Shuffle(*from), *value, &[*lane]),
             Op::Atomic { op, memory, offset, value } => self.call_on(Builtin::Atomic(*op), *memory, &[*offset, *value]),
             Op::CompareExchange { memory, offset, expected, value } => {
-                self.call_on(Memory::CompareExchange, *memory, &[*offset, *expected, *value])
+                self.call_on(MemoryFunction::CompareExchange, *memory, &[*offset, *expected, *value])
             }
         }
     }
