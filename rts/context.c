@@ -1,6 +1,12 @@
 // Contexts, and memory as embedders see it.
 #include "internal.h"
 
+#include <stdarg.h>
+
+kz_api kz_api_of(const kz_program *program) {
+  return strcmp(program->target, "cuda") == 0 ? KZ_CUDA : strcmp(program->target, "opencl") == 0 ? KZ_OPENCL : KZ_HOST;
+}
+
 kz_context *kz_context_new(const kz_config *config) {
   void *memory;
   if (posix_memalign(&memory, KZ_CACHE_LINE, sizeof(kz_context))) return NULL;
@@ -8,7 +14,7 @@ kz_context *kz_context_new(const kz_config *config) {
   context->config = *config;
   if (config->threads <= 0) context->config.threads = kz_available_cores();
   context->main.context = context;
-  context->main.on_device = config->cuda;
+  context->main.on_device = config->api != KZ_HOST;
   kz_store_init(&context->store);
   pthread_mutex_init(&context->constants_lock, NULL);
   return context;
@@ -20,6 +26,30 @@ static void kz_start_body(kz_thread *thread, void *unused) {
 }
 
 int kz_context_start(kz_context *context) { return kz_attempt(context, NULL, kz_start_body, NULL); }
+
+static void kz_sync_body(kz_thread *thread, void *unused) {
+  (void)unused;
+  kz_device_enter(thread);
+  kz_device_finish(thread);
+}
+
+int kz_context_sync(kz_context *context) { return kz_attempt(context, NULL, kz_sync_body, NULL); }
+
+void kz_set_log(kz_context *context, FILE *log) { context->config.log = log; }
+
+void kz_set_cache_file(kz_context *context, const char *path) { context->config.cache_file = path; }
+
+void kz_log(const kz_context *context, const char *format, ...) {
+  if (!context->config.logging && !context->config.debugging) return;
+  FILE *log = context->config.log ? context->config.log : stderr;
+  va_list arguments;
+  va_start(arguments, format);
+  flockfile(log);
+  vfprintf(log, format, arguments);
+  putc('\n', log);
+  funlockfile(log);
+  va_end(arguments);
+}
 
 void kz_context_free(kz_context *context) {
   kz_pool_stop(context);
@@ -66,7 +96,7 @@ static void kz_write_body(kz_thread *thread, void *argument) {
 }
 
 int kz_memory_write(kz_context *context, void *memory, kz_int offset, const void *from, kz_int bytes) {
-  if (context->config.cuda)
+  if (context->config.api)
     return kz_attempt(context, NULL, kz_write_body, &(kz_transfer){memory, from, offset, bytes});
   if (bytes) memcpy((char *)memory + offset, from, (size_t)bytes);
   return 0;
@@ -79,7 +109,7 @@ static void kz_read_body(kz_thread *thread, void *argument) {
 }
 
 int kz_memory_read(kz_context *context, void *to, const void *memory, kz_int offset, kz_int bytes) {
-  if (context->config.cuda) return kz_attempt(context, NULL, kz_read_body, &(kz_transfer){to, memory, offset, bytes});
+  if (context->config.api) return kz_attempt(context, NULL, kz_read_body, &(kz_transfer){to, memory, offset, bytes});
   if (bytes) memcpy(to, (const char *)memory + offset, (size_t)bytes);
   return 0;
 }

@@ -154,6 +154,10 @@ static inline kz_int kz_round_up(kz_int n, kz_int unit) { return (n + unit - 1) 
 
 #pragma GCC visibility push(hidden)
 
+// context.c
+// Writes a line to the log, if logging or debugging is on.
+__attribute__((format(printf, 2, 3))) void kz_log(const kz_context *, const char *format, ...);
+
 // failure.c
 __attribute__((noreturn, cold, format(printf, 4, 5))) void kz_raise(kz_thread *, const char *code, int site,
                                                                     const char *format, ...);

@@ -11,7 +11,7 @@ typedef struct {
 static void kz_load_body(kz_thread *thread, void *argument) {
   kz_loading *loading = argument;
   const kz_program *program = loading->program;
-  if ((strcmp(program->target, "cuda") == 0) != (thread->on_device != 0))
+  if (kz_api_of(program) != thread->context->config.api)
     kz_raise(thread, "internal", -1, "this context cannot run a program for the target %s", program->target);
   kz_device_enter(thread);
   kz_module *module = loading->module = kz_record(thread, 1, sizeof *module);

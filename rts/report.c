@@ -50,7 +50,7 @@ const kz_event *kz_events(const kz_context *context, kz_int *count) {
 }
 
 int kz_memory_usage(kz_context *context, kz_usage spaces[2]) {
-  int device = context->config.cuda != 0;
+  int device = context->config.api != 0;
   kz_take_count(context, 0, 0);
   spaces[0] = (kz_usage){"default space", 0, 0};
   spaces[1] = (kz_usage){"device", 0, 0};

@@ -13,13 +13,37 @@ typedef struct kz_context kz_context;
 // A loaded program, with its constants and tunables.
 typedef struct kz_module kz_module;
 
+// KZ_HOST runs the targets "c" and "multicore".
+typedef enum { KZ_HOST, KZ_CUDA, KZ_OPENCL } kz_api;
+
+// Zero or null is the default of every field. What the pointers refer to must outlive the context.
 typedef struct {
-  // Not 0 for the target "cuda". Otherwise the context runs "c" and "multicore".
-  int cuda;
-  // 0 for as many as the affinity mask allows.
+  kz_api api;
+  // By default as many as the affinity mask allows.
   int threads;
-  // Null for the first device, "#k" for device k, or else a part of its name. It must outlive the context.
+  // Logging notes what the runtime does. Debugging also waits for each launch, and notes its sizes and time.
+  int logging, debugging;
+  // By default standard error.
+  FILE *log;
+
+  // A part of the device's name, "#k" for number k in the list, or "#k PART" for number k of those with PART in their
+  // name. Numbers start at 0. By default the first GPU, or else the first device.
   const char *device;
+  // A part of an OpenCL platform's name. Only its devices then count.
+  const char *platform;
+  // An in-order cl_command_queue to work in. It decides the device.
+  void *queue;
+
+  // For the OpenCL compiler or NVRTC.
+  const char *const *build_options;
+  int build_option_count;
+  // Keeps the binary, if kz_load has to build one.
+  const char *cache_file;
+  // Files that kz_load writes the device code to, or takes it from. For CUDA, the binary is PTX.
+  const char *dump_source, *load_source, *dump_binary, *load_binary;
+
+  // The fallbacks of the tunables that kz_tunable names, and of all thresholds.
+  kz_int default_block_size, default_grid_size, default_tile_size, default_reg_tile_size, default_threshold;
 } kz_config;
 
 #define KZ_MESSAGE_BYTES 4096
@@ -33,8 +57,9 @@ typedef struct {
 } kz_error;
 
 typedef struct {
-  char name[256];
-  // As the 90 of sm_90, and the 13000 of CUDA 13.0.
+  char name[256], platform[256];
+  int is_gpu;
+  // For CUDA only, as the 90 of sm_90 and the 13000 of CUDA 13.0.
   int architecture, driver_version;
   kz_int memory_bytes;
 } kz_device_info;
@@ -57,6 +82,8 @@ typedef struct {
 // Generated code recurses and keeps arrays on the stack, so do all else inside this. Gives an errno.
 int kz_with_big_stack(void (*body)(void *), void *argument);
 
+kz_api kz_api_of(const kz_program *);
+
 // Starts no thread and touches no device. Null only if the host is out of memory.
 kz_context *kz_context_new(const kz_config *);
 // Makes the device ready now, and not at its first use.
@@ -68,10 +95,24 @@ int kz_context_broken(const kz_context *);
 const kz_error *kz_last_error(const kz_context *);
 // Loads the driver, but makes no device context.
 int kz_describe_device(kz_context *, kz_device_info *);
+// Writes a line for each device of the configured API and platform, with the "#k" that chooses it. Gives their number,
+// or -1 after writing why there are none.
+int kz_list_devices(const kz_config *, FILE *);
+// Lists the devices on standard output, and reads a number from standard input. Gives 0 and a value for the field
+// `device`, or 1 if there is no device or the input ends first.
+int kz_ask_for_device(const kz_config *, char choice[16]);
+// The cl_command_queue or CUstream that the context works in. The context keeps its reference.
+void *kz_device_queue(kz_context *);
+// Waits for all work on the device.
+int kz_context_sync(kz_context *);
+// These two replace a field of the configuration.
+void kz_set_log(kz_context *, FILE *);
+void kz_set_cache_file(kz_context *, const char *path);
 // Gives unused memory back to the system.
 void kz_clear_caches(kz_context *);
 
-// `image` is a cubin or PTX, or is empty. It is done with on return.
+// `image` is source that starts with "// kenaz", or a binary, or such source, a zero byte and its binary. It is empty if
+// there are no kernels, and is done with on return. A binary for CUDA is a cubin or PTX.
 kz_module *kz_load(kz_context *, const kz_program *, const void *image, kz_int image_bytes);
 // Also forgets the events, since they refer to the program.
 void kz_unload(kz_module *);

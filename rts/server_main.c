@@ -127,7 +127,7 @@ static void kz_server_body(void *argument) {
 
 int main(int count, char **words) {
   kz_tuning_option tunings[count + 1];
-  kz_launch_options options = {words[0], {.cuda = strcmp(kenaz_program.target, "cuda") == 0}, .tunings = tunings};
+  kz_launch_options options = {words[0], {.api = kz_api_of(&kenaz_program)}, .tunings = tunings};
   for (int option; (option = getopt_long(count, words, "hPDLd:", kz_options, NULL)) != -1;) {
     switch (option) {
     case 'h': printf("Usage: %s [OPTION]...\n%s", options.name, kz_help); return 0;

@@ -92,7 +92,7 @@ static kz_block *kz_device_block(kz_context *context, kz_int bytes) {
 
 static void kz_dispose_block(kz_context *context, kz_block *block) {
   kz_ring_remove(block);
-  if (!context->config.cuda) {
+  if (!context->config.api) {
     munmap(block->base, (size_t)block->reserved);
     return;
   }
@@ -119,7 +119,7 @@ static kz_block *kz_new_block(kz_context *context, kz_int bytes) {
   kz_int room = context->store.limit - context->store.live_bytes - bytes;
   if (room < 0) return NULL;
   kz_shrink_cache(context, room / 2);
-  return context->config.cuda ? kz_device_block(context, bytes) : kz_map_block(&context->store, bytes);
+  return context->config.api ? kz_device_block(context, bytes) : kz_map_block(&context->store, bytes);
 }
 
 // The smallest that fits and is not over `most`. Among equals the newest, which may still be in a cache.
@@ -145,7 +145,7 @@ kz_block *kz_store_take(kz_context *context, kz_int bytes) {
   // Up to an eighth more, so that an array that grows a little at a time seldom needs a new block.
   kz_int roomy = kz_round_up(exact, (kz_int)1 << (60 - __builtin_clzll((uint64_t)exact)));
   pthread_mutex_lock(&store->lock);
-  kz_block *block = kz_reuse_block(store, exact, 2 * (context->config.cuda ? exact : kz_round_up(exact, KZ_HUGE_PAGE)));
+  kz_block *block = kz_reuse_block(store, exact, 2 * (context->config.api ? exact : kz_round_up(exact, KZ_HUGE_PAGE)));
   if (!block) block = kz_new_block(context, roomy);
   if (!block && exact <= store->limit) {
     kz_shrink_cache(context, 0);

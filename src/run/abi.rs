@@ -49,10 +49,20 @@ pub struct Program {
 }
 
 #[repr(C)]
+#[derive(Default)]
 pub struct Config {
-    pub cuda: c_int,
+    pub api: c_int,
     pub threads: c_int,
+    pub logging: c_int,
+    pub debugging: c_int,
+    pub log: *mut c_void,
     pub device: *const c_char,
+    pub platform: *const c_char,
+    pub queue: *mut c_void,
+    pub build_options: *const *const c_char,
+    pub build_option_count: c_int,
+    pub files: [*const c_char; 5],
+    pub default_sizes: [i64; 5],
 }
 
 #[repr(C)]
@@ -65,6 +75,8 @@ pub struct Error {
 #[repr(C)]
 pub struct DeviceInfo {
     pub name: [c_char; 256],
+    pub platform: [c_char; 256],
+    pub is_gpu: c_int,
     pub architecture: c_int,
     pub driver_version: c_int,
     pub memory_bytes: i64,

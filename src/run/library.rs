@@ -52,13 +52,14 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(runtime: &'a Runtime, kind: Kind) -> Option<Self> {
-        let config = abi::Config { cuda: (kind == Kind::Cuda).into(), threads: 0, device: ptr::null() };
+        let config = abi::Config { api: kind as c_int, ..Default::default() };
         let handle = unsafe { (runtime.functions.context_new)(&config) };
         (!handle.is_null()).then_some(Self { kz: &runtime.functions, handle })
     }
 
     pub fn device(&self) -> Result<Device> {
-        let mut info = abi::DeviceInfo { name: [0; _], architecture: 0, driver_version: 0, memory_bytes: 0 };
+        // SAFETY: its fields are integers.
+        let mut info: abi::DeviceInfo = unsafe { std::mem::zeroed() };
         self.check(unsafe { (self.kz.describe_device)(self.handle, &mut info) }).map_err(|failure| failure.error)?;
         Ok(Device {
             name: unsafe { text(info.name.as_ptr()) },
