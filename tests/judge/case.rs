@@ -4,12 +4,13 @@
 //! // test main: [1, 2] 3 => [4, 5]
 //! // test main: [1] 7 => error index_out_of_bounds: part of the message
 //! // test main: 0 | 1 | 33
+//! // native main: 1000003 => true
 //! // targets c multicore
 //! ```
 //!
 //! Values are in the text format, and `|` parts several inputs. Where no outcome is stated, the interpreter's outcome for
 //! the checked program is the right one. If that is a failed check, any failed check will do. A program runs on
-//! all targets unless it lists some.
+//! all targets unless it lists some. A `native` call is too large to interpret, so it states its outcome.
 
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -44,6 +45,7 @@ pub struct Prepared {
 pub struct Call {
     pub signature: Signature,
     pub arguments: Vec<Value>,
+    pub native_only: bool,
     input: String,
     expected: Expected,
 }
@@ -76,8 +78,12 @@ impl Case {
         let prepare = || {
             let program = read(Language::Kenaz, &format!("{}.kz", self.name), &self.text)?;
             let mut calls = Vec::new();
-            for line in self.text.lines().filter_map(|line| line.strip_prefix("// test ")) {
-                calls.extend(read_calls(&program, line).map_err(|error| format!("test {}: {error}", brief(line)))?);
+            for line in self.text.lines().filter_map(|line| line.strip_prefix("// ")) {
+                let Some((kind @ ("test" | "native"), line)) = line.split_once(' ') else { continue };
+                calls.extend(
+                    read_calls(&program, line, kind == "native")
+                        .map_err(|error| format!("test {}: {error}", brief(line)))?,
+                );
             }
             if calls.is_empty() { Err("the header has no test".into()) } else { Ok(Prepared { program, calls }) }
         };
@@ -139,15 +145,20 @@ pub fn read(language: Language, name: &str, text: &str) -> Result<Program, Strin
         .map_err(|errors| itertools::join(errors, "\n"))
 }
 
-fn read_calls(program: &Program, line: &str) -> Result<Vec<Call>> {
+fn read_calls(program: &Program, line: &str, native_only: bool) -> Result<Vec<Call>> {
     let (name, rest) = line.split_once(':').ok_or_else(|| mistake("expected `:`"))?;
     let entry = program.entries.iter().find(|entry| entry.signature.name == name);
     let signature = &entry.ok_or_else(|| mistake("no such entry point"))?.signature;
     let (inputs, outcome) = rest.split_once("=>").map_or((rest, None), |(inputs, outcome)| (inputs, Some(outcome)));
     let read_call = |input: &str| {
         let arguments = text::read_arguments(input.as_bytes(), signature, &[])?;
-        let call =
-            Call { signature: signature.clone(), arguments, input: input.into(), expected: Expected::FailedCheck };
+        let call = Call {
+            signature: signature.clone(),
+            arguments,
+            native_only,
+            input: input.into(),
+            expected: Expected::FailedCheck,
+        };
         let expected = match outcome.map(|outcome| outcome.trim().strip_prefix("error ").ok_or(outcome)) {
             Some(Ok(error)) => {
                 let (code, part) = error.split_once(": ").unwrap_or((error, ""));

@@ -27,7 +27,8 @@ fn judge_stage(case: &Case, target: Target, stage: Stage) -> Result<(), String> 
     };
     check(&program).map_err(|errors| format!("does not check: {}", itertools::join(errors, "\n")))?;
     let counted = stage == Stage::Planned;
-    prepared.calls.iter().try_for_each(|call| case.compare(call, call.interpret(&program, counted)))?;
+    let mut calls = prepared.calls.iter().filter(|call| !call.native_only);
+    calls.try_for_each(|call| case.compare(call, call.interpret(&program, counted)))?;
 
     let text = front::to_text(&program);
     for (language, printed) in [(Language::Kenaz, &text), (Language::Json, &front::to_json(&program))] {

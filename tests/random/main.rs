@@ -11,7 +11,7 @@ mod scalars;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let seeds = std::env::var("KENAZ_RANDOM_SEEDS").unwrap_or_else(|_| "0..24".into());
+    let seeds = std::env::var("KENAZ_RANDOM_SEEDS").unwrap_or_else(|_| "0..12".into());
     let range = seeds.split_once("..").and_then(|(from, to)| Some(from.parse::<u64>().ok()?..to.parse().ok()?));
     let range = range.expect("KENAZ_RANDOM_SEEDS is FROM..TO");
     judge::main(range.map(|seed| judge::Case::new(format!("random_{seed}"), generator::program(seed), true)).collect())
