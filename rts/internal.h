@@ -112,6 +112,7 @@ struct kz_context {
   kz_pool *pool;
   kz_device *device;
   kz_profile profile;
+  FILE *log;
 };
 
 typedef struct {
@@ -137,7 +138,7 @@ struct kz_module {
   const kz_program *program;
   int threads;
   kz_constant_state *constants;
-  kz_tunable_state *tunables;
+  kz_tunable_state *tunables, default_threshold;
   kz_kernel_state *kernels;
   void *device_code;
 };

@@ -32,6 +32,8 @@ typedef struct {
   const char *type;
   int opaque, unique, component_count;
   const kz_component *components;
+  // What may be known of an opaque type (form.h). Null if nothing.
+  const struct kz_form *form;
 } kz_port;
 
 typedef struct {
@@ -41,6 +43,8 @@ typedef struct {
   void (*run)(kz_call *, kz_slot *results, const kz_slot *arguments);
   int param_count, result_count;
   const kz_port *params, *results;
+  // The positions of the tunables that it may read, ended by -1. Null if there are none, or the loader needs none.
+  const int *tunables;
 } kz_entry;
 
 typedef struct {
@@ -81,6 +85,8 @@ typedef struct {
   const char *const *sites;
   // For each tunable, not 0 if it is a threshold.
   const unsigned char *thresholds;
+  // The opaque types, ended by one with no name. Null if there are none, or the loader keeps them.
+  const kz_port *types;
 } kz_program;
 
 extern const kz_program kenaz_program;

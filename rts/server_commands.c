@@ -96,7 +96,7 @@ static void kz_command_restore(kz_server *server, char **words, int count) {
     kz_refuse("The variable %s has no type", words[count - 1]);
     return;
   }
-  kz_value_file file = {server->context, fopen(words[0], "rb"), ""};
+  kz_value_file file = {server->context, fopen(words[0], "rb"), NULL, ""};
   if (!file.file) {
     kz_refuse("Cannot open %s: %s", words[0], strerror(errno));
     return;
@@ -113,7 +113,7 @@ static void kz_command_restore(kz_server *server, char **words, int count) {
 static void kz_command_store(kz_server *server, char **words, int count) {
   kz_variable *variables[count];
   if (kz_find_variables(server, words + 1, count - 1, variables)) return;
-  kz_value_file file = {server->context, fopen(words[0], "wb"), ""};
+  kz_value_file file = {server->context, fopen(words[0], "wb"), NULL, ""};
   int failed = file.file ? 0 : kz_value_problem(&file, "%s", strerror(errno));
   for (int k = 0; k < count - 1; k++) {
     const kz_port *type = &variables[k]->type;
@@ -176,8 +176,9 @@ static void kz_command_tuning_params(kz_server *server, char **words) {
 }
 
 static void kz_command_tuning_param_class(kz_server *server, char **words) {
-  if (kz_find_tunable(server->module, words[0]) < 0) kz_refuse("Unknown tuning parameter: %s", words[0]);
-  else puts("custom");
+  int index = kz_find_tunable(server->module, words[0]);
+  if (index < 0) kz_refuse("Unknown tuning parameter: %s", words[0]);
+  else puts(kz_tunable_class(server->program, index));
 }
 
 // Commands with no words.

@@ -10,7 +10,7 @@
 
 extern const char kenaz_device_image[], kenaz_device_image_end[];
 
-enum { KZ_OPTION_PARAM = 256, KZ_OPTION_TUNING, KZ_OPTION_PRINT_PARAMS, KZ_OPTION_THREADS, KZ_OPTION_IGNORED };
+enum { KZ_OPTION_PARAM = 256, KZ_OPTION_TUNING, KZ_OPTION_PRINT_PARAMS, KZ_OPTION_THREADS, KZ_OPTION_THRESHOLD, KZ_OPTION_IGNORED };
 
 static const struct option kz_options[] = {
     {"help", no_argument, NULL, 'h'},
@@ -21,7 +21,7 @@ static const struct option kz_options[] = {
     {"print-params", no_argument, NULL, KZ_OPTION_PRINT_PARAMS},
     {"num-threads", required_argument, NULL, KZ_OPTION_THREADS},
     {"debugging", no_argument, NULL, KZ_OPTION_IGNORED},
-    {"log", no_argument, NULL, KZ_OPTION_IGNORED},
+    {"log", no_argument, NULL, 'L'},
     {"cache-file", required_argument, NULL, KZ_OPTION_IGNORED},
     {"unified-memory", required_argument, NULL, KZ_OPTION_IGNORED},
     {"nvrtc-option", required_argument, NULL, KZ_OPTION_IGNORED},
@@ -33,7 +33,7 @@ static const struct option kz_options[] = {
     {"default-reg-tile-size", required_argument, NULL, KZ_OPTION_IGNORED},
     {"default-registers", required_argument, NULL, KZ_OPTION_IGNORED},
     {"default-cache", required_argument, NULL, KZ_OPTION_IGNORED},
-    {"default-threshold", required_argument, NULL, KZ_OPTION_IGNORED},
+    {"default-threshold", required_argument, NULL, KZ_OPTION_THRESHOLD},
     {NULL, 0, NULL, 0},
 };
 
@@ -55,7 +55,8 @@ typedef struct {
 typedef struct {
   const char *name;
   kz_config config;
-  int profiling, status;
+  int profiling, logging, has_threshold, status;
+  kz_int threshold;
   // In the order given. They wait until the program is loaded.
   kz_tuning_option *tunings;
   int tuning_count;
@@ -112,6 +113,8 @@ static int kz_load_and_serve(const kz_launch_options *options, kz_context *conte
     failed = next->option == KZ_OPTION_PARAM ? kz_assign(options, &server, next->text, 0)
                                              : kz_read_tuning(options, &server, next->text);
   kz_set_profiling(context, options->profiling);
+  kz_set_log(context, options->logging ? stdout : NULL);
+  if (options->has_threshold) kz_set_default_threshold(module, &options->threshold);
   if (!failed) kz_serve(&server);
   kz_unload(module);
   return failed;
@@ -132,6 +135,8 @@ int main(int count, char **words) {
     switch (option) {
     case 'h': printf("Usage: %s [OPTION]...\n%s", options.name, kz_help); return 0;
     case 'P': options.profiling = 1; break;
+    case 'L': options.logging = 1; break;
+    case KZ_OPTION_THRESHOLD: options.has_threshold = 1, options.threshold = atoll(optarg); break;
     case 'd': options.config.device = optarg; break;
     case KZ_OPTION_PARAM:
     case KZ_OPTION_TUNING: tunings[options.tuning_count++] = (kz_tuning_option){option, optarg}; break;

@@ -58,7 +58,7 @@ kz_variable *kz_variable_of_type(kz_server *server, const char *name, const char
   while (rank < KZ_MOST_RANK && strncmp(type + 2 * rank, "[]", 2) == 0) rank++;
   for (int elem = KZ_BOOL; elem <= KZ_F64; elem++)
     if (strcmp(type + 2 * rank, kz_prim_names[elem]) == 0)
-      return kz_variable_new(server, name, &(kz_port){type, 0, 0, 1, &(kz_component){(kz_prim)elem, rank}});
+      return kz_variable_new(server, name, &(kz_port){type, 0, 0, 1, &(kz_component){(kz_prim)elem, rank}, NULL});
   const kz_port *port = kz_find_port(server->program, type);
   if (!port) kz_refuse("Unknown type: %s", type);
   return port ? kz_variable_new(server, name, port) : NULL;

@@ -5,10 +5,14 @@
 #include "internal.h"
 
 #define KZ_MOST_RANK 255
+// Those of a binary value that come before its sizes.
+#define KZ_VALUE_HEADER_BYTES 7
 
 typedef struct {
   kz_context *context;
+  // Binary values may lie in memory instead: if this is null, they are read or written at `bytes`, which moves on.
   FILE *file;
+  char *bytes;
   // Why the last function failed.
   char problem[512];
 } kz_value_file;
@@ -27,7 +31,11 @@ int kz_peek(kz_value_file *);
 
 // Between the two forms.
 __attribute__((format(printf, 2, 3))) int kz_value_problem(kz_value_file *, const char *format, ...);
-int kz_read_text_value(kz_value_file *, kz_component, kz_slot *);
+int kz_context_problem(kz_value_file *);
+// Needs zeroed slots, and may leave memory in them on failure.
+int kz_read_binary_value(kz_value_file *, kz_component, kz_slot *);
+// Those of the elements, or -1 if they are enormous.
+kz_int kz_value_bytes(kz_component, const kz_slot *);
 
 #pragma GCC visibility pop
 

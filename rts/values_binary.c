@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <stdarg.h>
 
-// Arrays pass through a buffer that stays in the cache.
-#define KZ_CHUNK_BYTES (1 << 20)
+// Arrays pass through a buffer that stays in the cache, and fits on the stack of a library's caller.
+#define KZ_CHUNK_BYTES (256 << 10)
 
 const char *const kz_prim_names[] = {"bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "f32", "f64"};
 
@@ -17,12 +17,11 @@ int kz_value_problem(kz_value_file *file, const char *format, ...) {
   return 1;
 }
 
-static int kz_context_problem(kz_value_file *file) {
+int kz_context_problem(kz_value_file *file) {
   return kz_value_problem(file, "%s", kz_last_error(file->context)->message);
 }
 
-// -1 if it is enormous.
-static kz_int kz_value_bytes(kz_component type, const kz_slot *slots) {
+kz_int kz_value_bytes(kz_component type, const kz_slot *slots) {
   kz_int bytes = kz_prim_bytes(type.elem);
   for (int axis = 1; axis <= type.rank; axis++)
     if (slots[axis].size == 0) return 0;
@@ -32,8 +31,12 @@ static kz_int kz_value_bytes(kz_component type, const kz_slot *slots) {
 }
 
 static int kz_read_bytes(kz_value_file *file, void *to, kz_int bytes, int are_bools) {
-  if (fread(to, 1, (size_t)bytes, file->file) != (size_t)bytes)
+  if (!file->file) {
+    memcpy(to, file->bytes, (size_t)bytes);
+    file->bytes += bytes;
+  } else if (fread(to, 1, (size_t)bytes, file->file) != (size_t)bytes) {
     return kz_value_problem(file, "%s", ferror(file->file) ? strerror(errno) : "the file ends inside a value");
+  }
   for (unsigned char *byte = to; are_bools && byte < (unsigned char *)to + bytes; byte++) *byte = *byte != 0;
   return 0;
 }
@@ -48,9 +51,9 @@ static int kz_read_elements(kz_value_file *file, void *memory, kz_int bytes, int
   return 0;
 }
 
-static int kz_read_binary_value(kz_value_file *file, kz_component type, kz_slot *slots) {
-  unsigned char header[8] = {0};
-  if (kz_read_bytes(file, header, 7, 0)) return 1;
+int kz_read_binary_value(kz_value_file *file, kz_component type, kz_slot *slots) {
+  unsigned char header[KZ_VALUE_HEADER_BYTES + 1] = {0};
+  if (kz_read_bytes(file, header, KZ_VALUE_HEADER_BYTES, 0)) return 1;
   if (header[1] != 2) return kz_value_problem(file, "the binary format has version %d, and only 2 is known", header[1]);
   const char *name = (char *)header + 3 + strspn((char *)header + 3, " ");
   int found = KZ_F64;
@@ -70,26 +73,19 @@ static int kz_read_binary_value(kz_value_file *file, kz_component type, kz_slot 
   return kz_read_elements(file, slots->memory, bytes, type.elem == KZ_BOOL);
 }
 
-int kz_read_value(kz_value_file *file, kz_component type, kz_slot *slots) {
-  memset(slots, 0, (size_t)(1 + type.rank) * sizeof *slots);
-  int first = kz_peek(file);
-  if (first == EOF) return kz_value_problem(file, "%s", ferror(file->file) ? strerror(errno) : "no value is left");
-  int failed = first == 'b' ? kz_read_binary_value(file, type, slots) : kz_read_text_value(file, type, slots);
-  if (failed && type.rank) {
-    kz_memory_drop(file->context, slots->memory);
-    slots->memory = NULL;
-  }
-  return failed;
-}
-
 static int kz_write_bytes(kz_value_file *file, const void *from, kz_int bytes) {
-  return fwrite(from, 1, (size_t)bytes, file->file) == (size_t)bytes ? 0
-                                                                     : kz_value_problem(file, "%s", strerror(errno));
+  if (file->file)
+    return fwrite(from, 1, (size_t)bytes, file->file) != (size_t)bytes && kz_value_problem(file, "%s", strerror(errno));
+  memcpy(file->bytes, from, (size_t)bytes);
+  file->bytes += bytes;
+  return 0;
 }
 
 int kz_write_value(kz_value_file *file, kz_component type, const kz_slot *slots) {
   kz_int bytes = kz_value_bytes(type, slots);
-  fprintf(file->file, "b\2%c%4s", type.rank, kz_prim_names[type.elem]);
+  char header[KZ_VALUE_HEADER_BYTES + 1];
+  snprintf(header, sizeof header, "b\2%c%4s", type.rank, kz_prim_names[type.elem]);
+  if (kz_write_bytes(file, header, KZ_VALUE_HEADER_BYTES)) return 1;
   if (type.rank == 0) return kz_write_bytes(file, slots, bytes);
   if (kz_write_bytes(file, slots + 1, type.rank * (kz_int)sizeof *slots)) return 1;
   char chunk[kz_min(kz_max(bytes, 1), KZ_CHUNK_BYTES)];

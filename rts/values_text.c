@@ -135,7 +135,7 @@ static int kz_read_rows(kz_value_file *file, kz_component type, int axis, kz_slo
   return 0;
 }
 
-int kz_read_text_value(kz_value_file *file, kz_component type, kz_slot *slots) {
+static int kz_read_text_value(kz_value_file *file, kz_component type, kz_slot *slots) {
   if (type.rank == 0) return kz_read_scalar(file, type.elem, slots);
   char *data = NULL;
   size_t bytes = 0;
@@ -146,7 +146,19 @@ int kz_read_text_value(kz_value_file *file, kz_component type, kz_slot *slots) {
   if (fclose(elements)) failed = kz_value_problem(file, "out of memory");
   if (!failed && (!(slots->memory = kz_memory_new(file->context, (kz_int)bytes)) ||
                   kz_memory_write(file->context, slots->memory, 0, data, (kz_int)bytes)))
-    failed = kz_value_problem(file, "%s", kz_last_error(file->context)->message);
+    failed = kz_context_problem(file);
   free(data);
+  return failed;
+}
+
+int kz_read_value(kz_value_file *file, kz_component type, kz_slot *slots) {
+  memset(slots, 0, (size_t)(1 + type.rank) * sizeof *slots);
+  int first = kz_peek(file);
+  if (first == EOF) return kz_value_problem(file, "%s", ferror(file->file) ? strerror(errno) : "no value is left");
+  int failed = first == 'b' ? kz_read_binary_value(file, type, slots) : kz_read_text_value(file, type, slots);
+  if (failed && type.rank) {
+    kz_memory_drop(file->context, slots->memory);
+    slots->memory = NULL;
+  }
   return failed;
 }

@@ -34,6 +34,7 @@ pub fn emit(program: &Program, options: &Options) -> Result<Generated> {
         sites: IndexSet::new(),
         checks: IndexSet::new(),
         tunables: IndexSet::new(),
+        thresholds: BTreeSet::new(),
         kernels: Vec::new(),
     };
     for id in 0..program.functions.len() {
@@ -61,6 +62,8 @@ struct Unit<'a> {
     checks: IndexSet<String>,
     kernels: Vec<String>,
     tunables: IndexSet<String>,
+    /// The positions of the tunables that `kz_threshold` reads.
+    thresholds: BTreeSet<usize>,
 }
 
 impl Unit<'_> {

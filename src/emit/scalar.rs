@@ -152,16 +152,28 @@ impl Printer<'_, '_> {
             (_, Prim::F16) => format!("kz_f16_narrow((kz_f32){value})"),
             (_, Prim::Bool) => format!("{value} != 0"),
             _ if from.is_float() && to.is_integer() => {
-                let (signed, top) = (wrapping(to).signed(), if to.is_signed() { wrapping(to).signed() } else { wrapping(to) });
+                let (signed, top) =
+                    (wrapping(to).signed(), if to.is_signed() { wrapping(to).signed() } else { wrapping(to) });
                 let float = |value: i128| literal(Scalar::from_integer(from, value));
-                let (least, half, past) = (float(signed.range().0), float(signed.range().1 + 1), float(top.range().1 + 1));
-                let finite = format!("({} < {})", self.float(Abs, &[value.to_owned()], from), literal(Scalar::from_float(from, f64::INFINITY)));
+                let (least, half, past) =
+                    (float(signed.range().0), float(signed.range().1 + 1), float(top.range().1 + 1));
+                let finite = format!(
+                    "({} < {})",
+                    self.float(Abs, &[value.to_owned()], from),
+                    literal(Scalar::from_float(from, f64::INFINITY))
+                );
                 // No conversion sees a value that it cannot hold, so all can run as vector lanes.
-                let mut whole = format!("(kz_{signed})({finite} & ({value} < {half}) ? ({value} < {least} ? {least} : {value}) : 0)");
+                let mut whole = format!(
+                    "(kz_{signed})({finite} & ({value} < {half}) ? ({value} < {least} ? {least} : {value}) : 0)"
+                );
                 if to.is_unsigned() {
-                    whole = format!("(({value} >= {half}) & ({value} < {past}) ? (kz_{top}){value} : (kz_{top}){whole})");
+                    whole =
+                        format!("(({value} >= {half}) & ({value} < {past}) ? (kz_{top}){value} : (kz_{top}){whole})");
                 }
-                format!("(kz_{to})({finite} & ({value} >= {past}) ? {} : {whole})", literal(Scalar::from_integer(top, top.range().1)))
+                format!(
+                    "(kz_{to})({finite} & ({value} >= {past}) ? {} : {whole})",
+                    literal(Scalar::from_integer(top, top.range().1))
+                )
             }
             _ => format!("(kz_{to}){value}"),
         }

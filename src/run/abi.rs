@@ -23,6 +23,7 @@ pub struct Port {
     unique: c_int,
     pub component_count: c_int,
     pub components: *const Component,
+    form: *const c_void,
 }
 
 #[repr(C)]
@@ -33,6 +34,7 @@ pub struct Entry {
     pub result_count: c_int,
     pub params: *const Port,
     pub results: *const Port,
+    tunables: *const c_int,
 }
 
 /// The first fields of `kz_program`.

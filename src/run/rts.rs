@@ -23,6 +23,8 @@ pub const FILES: &[File] = files![
     "runtime.h",
     "internal.h",
     "cuda_shared.h",
+    "form.h",
+    "opaque.h",
     "values.h",
     "server.h",
     "context.c",
@@ -35,6 +37,7 @@ pub const FILES: &[File] = files![
     "cuda_driver.c",
     "cuda_device.c",
     "cuda_launch.c",
+    "opaque.c",
     "values_binary.c",
     "values_text.c",
     "server_variables.c",
@@ -58,7 +61,7 @@ pub const LIBRARY: &[&str] = &[
 
 /// The further units of a server executable, `main` among them.
 pub const SERVER: &[&str] =
-    &["values_binary.c", "values_text.c", "server_variables.c", "server_commands.c", "server_main.c"];
+    &["opaque.c", "values_binary.c", "values_text.c", "server_variables.c", "server_commands.c", "server_main.c"];
 
 /// For compiling any of the units. The objects suit both a shared library and an executable.
 pub const COMPILE_FLAGS: &[&str] = &["-std=c99", "-O2", "-fPIC", "-fno-semantic-interposition", "-pthread"];
