@@ -112,7 +112,6 @@ struct kz_context {
   kz_pool *pool;
   kz_device *device;
   kz_profile profile;
-  FILE *log;
 };
 
 typedef struct {
@@ -138,7 +137,7 @@ struct kz_module {
   const kz_program *program;
   int threads;
   kz_constant_state *constants;
-  kz_tunable_state *tunables, default_threshold;
+  kz_tunable_state *tunables;
   kz_kernel_state *kernels;
   void *device_code;
 };

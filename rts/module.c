@@ -148,18 +148,11 @@ kz_int kz_tunable(kz_call *call, int index, kz_int fallback) {
 // `futhark autotune` reads these lines to learn which values are worth trying.
 int kz_threshold(kz_call *call, int index, kz_int fallback, kz_int size) {
   kz_module *module = ((kz_thread *)call)->module;
-  FILE *log = module->context->log;
-  if (module->default_threshold.set) fallback = module->default_threshold.value;
-  int reached = kz_tunable(call, index, fallback) <= size;
-  if (log)
-    fprintf(log, "Compared %s <= %lld: %s.\n", module->program->tunables[index], (long long)size,
-            reached ? "true" : "false");
+  kz_int configured = module->context->config.default_threshold;
+  int reached = kz_tunable(call, index, configured ? configured : fallback) <= size;
+  kz_log(module->context, "Compared %s <= %lld: %s.", module->program->tunables[index], (long long)size,
+         reached ? "true" : "false");
   return reached;
-}
-
-// Both versions of the work give the same values, so constants stay.
-void kz_set_default_threshold(kz_module *module, const kz_int *value) {
-  module->default_threshold = (kz_tunable_state){.value = value ? *value : 0, .set = value != NULL};
 }
 
 // After the comma come the thresholds that must be passed to reach this one, which Kenaz does not record.

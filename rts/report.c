@@ -6,8 +6,6 @@
 // Past this many, each name and site gets one more event, which gathers all its later runs.
 #define KZ_SEPARATE_EVENTS 10000
 
-void kz_set_log(kz_context *context, FILE *log) { context->log = log; }
-
 void kz_set_profiling(kz_context *context, int on) { context->main.call.profiling = on; }
 
 void kz_add_event(kz_thread *thread, const char *name, int site, double microseconds) {

@@ -120,8 +120,6 @@ void kz_unload(kz_module *);
 int kz_find_tunable(const kz_module *, const char *name);
 // A null value brings back the program's default.
 void kz_set_tunable(kz_module *, int index, const kz_int *value);
-// The value of each threshold that is not set. A null value brings back the program's defaults.
-void kz_set_default_threshold(kz_module *, const kz_int *value);
 // As Futhark's tools name it.
 const char *kz_tunable_class(const kz_program *, int index);
 
@@ -140,8 +138,6 @@ int kz_port_slots(const kz_port *);
 // Drops the memory of each component of a value. Null memory is skipped.
 void kz_value_drop(kz_context *, const kz_port *, const kz_slot *);
 
-// Where each comparison with a threshold is written, or null for nowhere.
-void kz_set_log(kz_context *, FILE *);
 void kz_set_profiling(kz_context *, int on);
 // The events so far, in order. They are valid until the context is next used.
 const kz_event *kz_events(const kz_context *, kz_int *count);

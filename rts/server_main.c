@@ -55,8 +55,7 @@ typedef struct {
 typedef struct {
   const char *name;
   kz_config config;
-  int profiling, logging, has_threshold, status;
-  kz_int threshold;
+  int profiling, status;
   // In the order given. They wait until the program is loaded.
   kz_tuning_option *tunings;
   int tuning_count;
@@ -113,8 +112,7 @@ static int kz_load_and_serve(const kz_launch_options *options, kz_context *conte
     failed = next->option == KZ_OPTION_PARAM ? kz_assign(options, &server, next->text, 0)
                                              : kz_read_tuning(options, &server, next->text);
   kz_set_profiling(context, options->profiling);
-  kz_set_log(context, options->logging ? stdout : NULL);
-  if (options->has_threshold) kz_set_default_threshold(module, &options->threshold);
+  kz_set_log(context, stdout);
   if (!failed) kz_serve(&server);
   kz_unload(module);
   return failed;
@@ -135,8 +133,8 @@ int main(int count, char **words) {
     switch (option) {
     case 'h': printf("Usage: %s [OPTION]...\n%s", options.name, kz_help); return 0;
     case 'P': options.profiling = 1; break;
-    case 'L': options.logging = 1; break;
-    case KZ_OPTION_THRESHOLD: options.has_threshold = 1, options.threshold = atoll(optarg); break;
+    case 'L': options.config.logging = 1; break;
+    case KZ_OPTION_THRESHOLD: options.config.default_threshold = atoll(optarg); break;
     case 'd': options.config.device = optarg; break;
     case KZ_OPTION_PARAM:
     case KZ_OPTION_TUNING: tunings[options.tuning_count++] = (kz_tuning_option){option, optarg}; break;
