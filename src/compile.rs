@@ -65,7 +65,7 @@ fn run(stage: Stage, mut program: Program, options: &Options) -> Result<(Program
             return Err(Error::new(Code::UnknownEntry, format!("there is no entry point `{name}`")));
         }
     }
-    let (on_gpu, mut warnings) = (options.target == Target::Cuda, Vec::new());
+    let (on_gpu, mut warnings) = (options.target.has_device(), Vec::new());
     if stage >= Stage::Optimised {
         program = optimise(program, on_gpu);
     }

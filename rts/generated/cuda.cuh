@@ -1,34 +1,23 @@
 // How generated kernels spell what is particular to CUDA.
 #define KZ_INLINE static __device__ __forceinline__
-#define KZ_COPY memcpy
+#define KZ_GLOBAL
+#define KZ_HAS_F64
 typedef bool kz_bool;
+typedef long long kz_i64;
+typedef unsigned long long kz_u64;
 
-#define KZ_SIMD
-#define KZ_UNROLL _Pragma("unroll")
-#define KZ_SHORT _Pragma("unroll 1")
-#define KZ_SHORT_BODY
+#define KZ_KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+#define KZ_KERNEL_STATE kz_device_state *state
+extern __shared__ __align__(16) char kz_shared[];
 
-template <typename T, int lanes>
-struct alignas(sizeof(T) * lanes < 16 ? sizeof(T) * lanes : 16) kz_vector {
-  T lane[lanes];
-  __device__ T &operator[](int k) { return lane[k]; }
-};
-#define KZ_VECTOR(name, T, lanes) typedef kz_vector<T, lanes> name;
-
-#define KZ_STORE_IF(condition, T, memory, offset, value) \
-  if (condition) (memory)[offset] = (value)
+#define KZ_OUTCOME(state) (*(state)->outcome)
+#define KZ_BARRIER __syncthreads()
+#define KZ_FENCE __threadfence()
+#define kz_exchange32 atomicCAS
+#define kz_exchange64 atomicCAS
 
 #define kz_clz64 __clzll
 #define kz_ctz64(x) (__ffsll(x) - 1)
 #define kz_popcount64 __popcll
 #define kz_mul_high_u64 __umul64hi
 #define kz_mul_high_i64 __mul64hi
-
-extern __shared__ __align__(16) char kz_shared[];
-
-// Only the first thread to fail gets to say why.
-KZ_INLINE long long *kz_claim_failure(kz_device_state *state, int check) {
-  if (atomicExch(&state->claimed, 1)) return 0;
-  state->outcome->check = check + 1;
-  return state->outcome->values;
-}

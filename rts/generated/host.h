@@ -1,7 +1,10 @@
 // How generated host code spells what C leaves to each compiler.
 #define KZ_INLINE static inline __attribute__((always_inline, unused))
 #define KZ_COPY __builtin_memcpy
+#define KZ_HAS_F64
 typedef _Bool kz_bool;
+typedef kz_int kz_i64;
+typedef __UINT64_TYPE__ kz_u64;
 
 #ifdef __clang__
 #define KZ_SIMD _Pragma("clang loop vectorize(assume_safety)")

@@ -9,6 +9,7 @@ use super::{Code, Unit};
 use crate::error::Result;
 use crate::ir::*;
 use crate::location::Origin;
+use crate::target::Target;
 
 /// Writes the body of one C function.
 pub struct Printer<'u, 'a> {
@@ -197,15 +198,37 @@ impl<'u, 'a> Printer<'u, 'a> {
         }
     }
 
+    pub fn in_opencl(&self) -> bool {
+        self.kernel.is_some() && self.unit.options.target == Target::Opencl
+    }
+
+    /// What OpenCL wants before a type that a pointer into this memory points to.
+    pub fn qualifier(&self, memory: Type) -> &'static str {
+        match memory {
+            _ if !self.in_opencl() => "",
+            Type::Memory { space: Space::Shared, .. } => "__local ",
+            Type::Memory { space: Space::Private, .. } => "",
+            Type::Memory { space: Space::Constant, .. } => "__constant ",
+            _ => "__global ",
+        }
+    }
+
     pub fn c_type(&mut self, ty: Type) -> String {
+        if ty.elem() == Prim::F64 && self.in_opencl() {
+            self.unit.extensions.insert("cl_khr_fp64");
+        }
         match ty {
             Type::Vector { elem, lanes } => {
                 self.code().declarations.insert(format!("KZ_VECTOR(kz_{ty}, {}, {lanes})", stored(elem)));
                 format!("kz_{ty}")
             }
-            Type::Array { elem, .. } | Type::Memory { elem, .. } => format!("{} *", stored(elem)),
+            Type::Array { elem, .. } | Type::Memory { elem, .. } => format!("{}{} *", self.qualifier(ty), stored(elem)),
             _ => format!("kz_{}", ty.elem()),
         }
+    }
+
+    pub fn lane(&self, vector: &str, lane: impl std::fmt::Display) -> String {
+        format!("{vector}{}[{lane}]", if self.kernel.is_some() { ".lane" } else { "" })
     }
 
     /// An array is its memory and its sizes.

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::Extra;
 use super::function::{Part, Printer};
-use super::syntax::{stored, string};
+use super::syntax::string;
 use crate::error::{Code, Error, Result};
 use crate::ir::*;
 use crate::target::Target;
@@ -23,7 +23,7 @@ impl<'a> Printer<'_, 'a> {
         if !self.unit.on_gpu() {
             return Err(Error::new(
                 Code::Unsupported,
-                format!("target `{}` cannot launch kernels; use `cuda`", self.unit.options.target),
+                format!("target `{}` cannot launch kernels; use `cuda` or `opencl`", self.unit.options.target),
             ));
         }
         let (tables, passed): (Vec<Var>, Vec<Var>) =
@@ -37,22 +37,23 @@ impl<'a> Printer<'_, 'a> {
 
         self.kernel = Some(KernelState { allocates, flat, guards: Vec::new() });
         let params: Vec<Part> = passed.iter().flat_map(|&var| self.parts(var)).collect();
-        let declared = params.iter().map(|(ty, name)| format!(", {ty} {name}")).join("");
-        let header = format!(
-            "extern \"C\" __global__ void __launch_bounds__({most_threads}) {symbol}(kz_device_state *state{declared})"
-        );
-        self.define(&header, |printer| {
+        // OpenCL has no boolean parameters.
+        let declared = params.iter().map(|(ty, name)| format!(", {} {name}", ty.replace("kz_bool", "kz_u8"))).join("");
+        self.define(&format!("KZ_KERNEL({most_threads}) {symbol}(KZ_KERNEL_STATE{declared})"), |printer| {
             tables.iter().for_each(|table| printer.table(*table, printer.tables[table]));
             for (memory, offset) in shared {
-                printer.bind(memory, format!("({} *)(kz_shared + {offset})", stored(printer.vars[memory].ty.elem())));
+                let ty = printer.vars[memory].ty;
+                let (pointer, space) = (printer.c_type(ty), printer.qualifier(ty));
+                printer.bind(memory, format!("({pointer})(({space}char *)kz_shared + {offset})"));
             }
             if allocates {
                 printer.code().extras.insert(Extra::Arena);
-                printer.line("kz_block *freed = 0;");
+                printer.line("kz_heap heap = KZ_HEAP;");
             }
             printer.statements(body)
         })?;
         self.kernel = None;
+        let params: Vec<Part> = passed.iter().flat_map(|&var| self.parts(var)).collect();
 
         let updated = if allocates { updated_in_place(body) } else { FxHashSet::default() };
         let updated = passed.iter().filter(|var| updated.contains(var) && !self.vars[**var].ty.is_scalar());
@@ -99,14 +100,19 @@ impl<'a> Printer<'_, 'a> {
     /// This member's number at a level, and how many there are.
     pub fn members(&self, level: Level) -> (String, String) {
         let Some(kernel) = &self.kernel else { return ("0".to_owned(), "1".to_owned()) };
-        let linear = |index: &str, size: &str| match kernel.flat {
-            true => (format!("(kz_i64){index}.x"), format!("(kz_i64){size}.x")),
-            false => (
-                format!("(((kz_i64){index}.z * {size}.y + {index}.y) * {size}.x + {index}.x)"),
-                format!("((kz_i64){size}.x * {size}.y * {size}.z)"),
-            ),
+        let linear = |index: fn(u8) -> Query, size: fn(u8) -> Query| {
+            let [[x, y, z], [width, height, depth]] =
+                [index, size].map(|query| [0, 1, 2].map(|axis| self.query(query(axis))));
+            match kernel.flat {
+                true => (format!("(kz_i64){x}"), format!("(kz_i64){width}")),
+                false => (
+                    format!("(((kz_i64){z} * {height} + {y}) * {width} + {x})"),
+                    format!("((kz_i64){width} * {height} * {depth})"),
+                ),
+            }
         };
-        let ((thread, threads), (block, blocks)) = (linear("threadIdx", "blockDim"), linear("blockIdx", "gridDim"));
+        let (thread, threads) = linear(Query::ThreadIndex, Query::BlockSize);
+        let (block, blocks) = linear(Query::BlockIndex, Query::GridSize);
         let warp = self.unit.options.capabilities.warp_width;
         match level {
             Level::Grid => (format!("{block} * {threads} + {thread}"), format!("{blocks} * {threads}")),
@@ -117,16 +123,19 @@ impl<'a> Printer<'_, 'a> {
     }
 
     pub fn query(&self, query: Query) -> String {
-        let axis = |of: &str, axis: u8| format!("{of}.{}", ['x', 'y', 'z'][usize::from(axis)]);
+        let axis = |cuda: &str, opencl: &str, axis: u8| match self.in_opencl() {
+            true => format!("(kz_u32)get_{opencl}({axis})"),
+            false => format!("{cuda}.{}", ['x', 'y', 'z'][usize::from(axis)]),
+        };
         match (query, self.unit.options.target) {
-            (Query::ThreadIndex(k), _) => axis("threadIdx", k),
-            (Query::BlockIndex(k), _) => axis("blockIdx", k),
-            (Query::BlockSize(k), _) => axis("blockDim", k),
-            (Query::GridSize(k), _) => axis("gridDim", k),
+            (Query::ThreadIndex(k), _) => axis("threadIdx", "local_id", k),
+            (Query::BlockIndex(k), _) => axis("blockIdx", "group_id", k),
+            (Query::BlockSize(k), _) => axis("blockDim", "local_size", k),
+            (Query::GridSize(k), _) => axis("gridDim", "num_groups", k),
             (Query::WarpWidth, _) => self.unit.options.capabilities.warp_width.to_string(),
             (Query::Cores, Target::Multicore) => "kz_cores(call)".to_owned(),
-            (Query::DeviceThreads, Target::Cuda) => "kz_device_threads(call)".to_owned(),
-            (Query::SharedBytes, Target::Cuda) => "kz_device_shared_bytes(call)".to_owned(),
+            (Query::DeviceThreads, target) if target.has_device() => "kz_device_threads(call)".to_owned(),
+            (Query::SharedBytes, target) if target.has_device() => "kz_device_shared_bytes(call)".to_owned(),
             (Query::Cores | Query::DeviceThreads | Query::SharedBytes, _) => "1".to_owned(),
         }
     }
@@ -151,9 +160,10 @@ impl<'a> Printer<'_, 'a> {
     }
 
     pub fn fail_in_kernel(&mut self, condition: &str, check: usize, values: &[String]) {
-        let writes = values.iter().enumerate().map(|(k, value)| format!("values[{k}] = {value}; ")).join("");
+        let writes =
+            values.iter().enumerate().map(|(k, value)| format!("KZ_OUTCOME(state).values[{k}] = {value}; ")).join("");
         self.open(format!("if (!{condition})"));
-        self.line(format!("if (kz_i64 *values = kz_claim_failure(state, {check})) {{ {writes}}}"));
+        self.line(format!("if (kz_claim_failure(state, {check})) {{ {writes}}}"));
         self.line(self.escape());
         self.close();
     }

@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 
-use super::Extra;
 use super::function::Printer;
 use super::syntax::stored;
 use crate::ir::*;
@@ -19,25 +18,11 @@ impl<'a> Printer<'_, 'a> {
             }
             Op::Retain(memory) => self.count_reference(memory, 1),
             Op::Release(memory) => self.count_reference(memory, -1),
-            Op::Atomic { op, memory, offset, value } => {
-                self.atomic(results[0], op, &self.address(memory, offset), value)
-            }
-            Op::CompareExchange { memory, offset, expected, value } => {
-                let (cell, ty) = (self.address(memory, offset), stored(self.vars[memory].ty.elem()));
-                let [expected, value] = [expected, value].map(|atom| self.operand(atom));
-                if self.kernel.is_some() {
-                    self.code().extras.insert(Extra::Atomic);
-                    return self.bind(results[0], format!("kz_compare_exchange<{ty}>({cell}, {expected}, {value})"));
-                }
-                self.bind(results[0], expected);
-                let found = self.name(results[0]);
-                self.line(format!("__atomic_compare_exchange({cell}, ({ty} *)&{found}, &({ty}){{{value}}}, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);"));
-            }
             _ => unreachable!("only procedures are printed"),
         }
     }
 
-    fn address(&self, memory: Var, offset: Atom) -> String {
+    pub fn address(&self, memory: Var, offset: Atom) -> String {
         format!("{} + {}", self.name(memory), self.operand(offset))
     }
 
@@ -64,7 +49,8 @@ impl<'a> Printer<'_, 'a> {
             // The kernel declares these at its start.
             Space::Shared | Space::Constant => {}
             Space::Global if self.kernel.is_some() => {
-                self.bind(memory, format!("({ty} *)kz_arena_alloc(state, &freed, {}, {bytes})", self.operand(count)));
+                let pointer = self.c_type(self.vars[memory].ty);
+                self.bind(memory, format!("({pointer})kz_arena_alloc(&heap, {}, {bytes})", self.operand(count)));
                 let escape = self.escape();
                 self.line(format!("if (!{name}) {escape}"));
             }
@@ -77,25 +63,32 @@ impl<'a> Printer<'_, 'a> {
 
     pub fn table(&mut self, memory: Var, values: &'a [Scalar]) {
         // As bits, since C has no constant for a NaN.
-        let (name, elem) = (self.name(memory), values[0].ty());
+        let elem = values[0].ty();
         let bits = values.iter().format_with(",", |value, write| write(&format_args!("{:#x}", value.bits())));
-        self.line(format!("static const kz_{} {name}bits[] = {{{bits}}};", elem.unsigned()));
-        self.bind(memory, format!("({} *){name}bits", stored(elem)));
+        let (table, storage) = (
+            self.outlined_name("table"),
+            match self.kernel {
+                None => "static const",
+                Some(_) if self.in_opencl() => "__constant",
+                Some(_) => "static const __device__",
+            },
+        );
+        self.code().declarations.insert(format!("{storage} kz_{} {table}[] = {{{bits}}};", elem.unsigned()));
+        let pointer = self.c_type(self.vars[memory].ty);
+        self.bind(memory, format!("({pointer}){table}"));
         self.tables.insert(memory, values);
     }
 
     /// The type through which a value is read or written.
-    fn accessed(&mut self, ty: Type, access: Access) -> String {
-        match ty {
-            Type::Vector { .. } => self.c_type(ty),
-            _ if access == Access::Volatile => format!("volatile {}", stored(ty.elem())),
-            _ => stored(ty.elem()),
-        }
+    fn accessed(&mut self, memory: Var, ty: Type, access: Access) -> String {
+        let plain = if ty.is_scalar() { stored(ty.elem()) } else { self.c_type(ty) };
+        let volatile = if ty.is_scalar() && access == Access::Volatile { "volatile " } else { "" };
+        format!("{volatile}{}{plain}", self.qualifier(self.vars[memory].ty))
     }
 
     fn load(&mut self, result: Var, memory: Var, offset: Atom, access: Access) {
         let ty = self.vars[result].ty;
-        let through = self.accessed(ty, access);
+        let through = self.accessed(memory, ty, access);
         let global = matches!(self.vars[memory].ty, Type::Memory { space: Space::Global, .. });
         if self.is_remote(memory) {
             let (name, site) = (self.name(result), self.site());
@@ -107,7 +100,7 @@ impl<'a> Printer<'_, 'a> {
             self.bind(result, format!("{name}read"));
         } else if !ty.is_scalar() || access == Access::Volatile {
             self.bind(result, format!("*({through} *)({})", self.address(memory, offset)));
-        } else if access == Access::ReadOnly && global && self.kernel.is_some() {
+        } else if access == Access::ReadOnly && global && self.kernel.is_some() && !self.in_opencl() {
             self.bind(result, format!("__ldg({})", self.address(memory, offset)));
         } else {
             self.bind(result, format!("{}[{}]", self.name(memory), self.operand(offset)));
@@ -116,7 +109,7 @@ impl<'a> Printer<'_, 'a> {
 
     fn store(&mut self, memory: Var, offset: Atom, value: Atom, when: Atom, access: Access) {
         let ty = self.vars.type_of(value);
-        let through = self.accessed(ty, access);
+        let through = self.accessed(memory, ty, access);
         let [name, index, value, condition] = [memory.into(), offset, value, when].map(|atom| self.operand(atom));
         if self.is_remote(memory) {
             let (to, site) = (self.remote(memory, offset), self.site());
@@ -153,42 +146,9 @@ impl<'a> Printer<'_, 'a> {
     fn count_reference(&mut self, memory: Var, change: i32) {
         let name = self.name(memory);
         match &self.kernel {
-            Some(kernel) if kernel.allocates => self.line(format!("kz_arena_count(state, &freed, {name}, {change});")),
+            Some(kernel) if kernel.allocates => self.line(format!("kz_arena_count(&heap, {name}, {change});")),
             Some(_) => {}
             None => self.line(format!("kz_{}(call, {name});", if change > 0 { "retain" } else { "release" })),
         }
-    }
-
-    fn atomic(&mut self, result: Var, op: AtomicOp, cell: &str, value: Atom) {
-        let (ty, value) = (self.vars[result].ty.elem(), self.operand(value));
-        if self.kernel.is_none() {
-            return self.atomic_on_host(result, op, cell, &value);
-        }
-        // CUDA has only some of these for signed types, and only comparisons need to know the sign.
-        let operand = if ty.is_float() || matches!(op, AtomicOp::Min | AtomicOp::Max) { ty } else { ty.unsigned() };
-        let function = match op {
-            AtomicOp::Add if ty == Prim::F32 => {
-                self.code().extras.insert(Extra::Atomic);
-                "kz_atomic_add_f32"
-            }
-            AtomicOp::Add => "atomicAdd",
-            AtomicOp::Min => "atomicMin",
-            AtomicOp::Max => "atomicMax",
-            AtomicOp::And => "atomicAnd",
-            AtomicOp::Or => "atomicOr",
-            AtomicOp::Xor => "atomicXor",
-            AtomicOp::Exchange => "atomicExch",
-        };
-        self.bind(result, format!("{function}((kz_{operand} *)({cell}), (kz_{operand}){value})"));
-    }
-
-    fn atomic_on_host(&mut self, result: Var, op: AtomicOp, cell: &str, value: &str) {
-        let (ty, old) = (self.vars[result].ty.elem(), self.name(result));
-        let new = match op.to_string().parse() {
-            Ok(combine) => self.expression(combine, &[old.clone(), value.to_owned()], ty),
-            Err(_) => value.to_owned(),
-        };
-        self.bind(result, format!("*(volatile kz_{ty} *)({cell})"));
-        self.line(format!("while (!__atomic_compare_exchange({cell}, &{old}, &(kz_{ty}){{{new}}}, 1, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {{}}"));
     }
 }

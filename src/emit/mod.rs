@@ -1,5 +1,6 @@
-//! Prints planned procedures as a C unit and, for their launches, a CUDA unit. One printer serves both.
+//! Prints planned procedures as a C unit and, for their launches, a CUDA or OpenCL unit. One printer serves all.
 
+mod atomic;
 mod function;
 mod kernel;
 mod memory;
@@ -11,6 +12,7 @@ mod table;
 use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
+use itertools::Itertools;
 
 use self::function::Printer;
 use crate::compile::{Generated, Options};
@@ -23,6 +25,8 @@ const PROGRAM_H: &str = include_str!("../../rts/program.h");
 const DEVICE_STATE_H: &str = include_str!("../../rts/device_state.h");
 const HOST_H: &str = include_str!("../../rts/generated/host.h");
 const CUDA_H: &str = include_str!("../../rts/generated/cuda.cuh");
+const OPENCL_H: &str = include_str!("../../rts/generated/opencl.h");
+const KERNEL_H: &str = include_str!("../../rts/generated/kernel.h");
 const SCALAR_H: &str = include_str!("../../rts/generated/scalar.h");
 
 pub fn emit(program: &Program, options: &Options) -> Result<Generated> {
@@ -35,6 +39,7 @@ pub fn emit(program: &Program, options: &Options) -> Result<Generated> {
         checks: IndexSet::new(),
         tunables: IndexSet::new(),
         thresholds: BTreeSet::new(),
+        extensions: BTreeSet::new(),
         kernels: Vec::new(),
     };
     for id in 0..program.functions.len() {
@@ -44,7 +49,7 @@ pub fn emit(program: &Program, options: &Options) -> Result<Generated> {
     let host = unit.host.assemble(&[PROGRAM_H, HOST_H, SCALAR_H]) + &table;
     Ok(Generated {
         host,
-        device: (!unit.kernels.is_empty()).then(|| unit.device.assemble(&[DEVICE_STATE_H, CUDA_H, SCALAR_H])),
+        device: (!unit.kernels.is_empty()).then(|| unit.device_source()),
         entries: program.entries.iter().map(|entry| entry.signature.clone()).collect(),
         opaque_types: program.opaque_types.clone(),
         sites: unit.sites.iter().map(|site| site.as_deref().cloned()).collect(),
@@ -64,11 +69,22 @@ struct Unit<'a> {
     tunables: IndexSet<String>,
     /// The positions of the tunables that `kz_threshold` reads.
     thresholds: BTreeSet<usize>,
+    /// The OpenCL extensions that the kernels use.
+    extensions: BTreeSet<&'static str>,
 }
 
 impl Unit<'_> {
     fn on_gpu(&self) -> bool {
-        self.options.target == Target::Cuda
+        self.options.target.has_device()
+    }
+
+    fn device_source(&self) -> String {
+        if self.options.target == Target::Cuda {
+            return self.device.assemble(&[DEVICE_STATE_H, CUDA_H, SCALAR_H, KERNEL_H]);
+        }
+        // The runtime reads this line, to refuse a device that lacks something.
+        let needs = format!("// kenaz needs:{}", self.extensions.iter().map(|name| format!(" {name}")).join(""));
+        self.device.assemble(&[&needs, DEVICE_STATE_H, OPENCL_H, SCALAR_H, KERNEL_H])
     }
 }
 
@@ -92,8 +108,8 @@ impl Code {
     fn assemble(&self, headers: &[&str]) -> String {
         let extras = self.extras.iter().map(|extra| match extra {
             Extra::Half => include_str!("../../rts/generated/half.h"),
-            Extra::Atomic => include_str!("../../rts/generated/atomic.cuh"),
-            Extra::Arena => include_str!("../../rts/generated/arena.cuh"),
+            Extra::Atomic => include_str!("../../rts/generated/atomic.h"),
+            Extra::Arena => include_str!("../../rts/generated/arena.h"),
         });
         let parts = headers.iter().copied().chain(extras).chain(self.declarations.iter().map(String::as_str));
         parts.chain([self.definitions.as_str()]).collect::<Vec<_>>().join("\n")

@@ -40,13 +40,10 @@ impl Printer<'_, '_> {
             return self.bind(result, value);
         }
         self.declare(&[result]);
-        let value =
-            self.expression(op, &operands.iter().map(|vector| format!("{vector}[lane]")).collect::<Vec<_>>(), ty);
-        let cast = self.vars[result].ty.elem();
-        self.line(format!(
-            "KZ_UNROLL for (int lane = 0; lane < {lanes}; lane++) {}[lane] = (kz_{cast})({value});",
-            self.name(result)
-        ));
+        let each: Vec<String> = operands.iter().map(|vector| self.lane(vector, "k")).collect();
+        let (value, elem) = (self.expression(op, &each, ty), self.vars[result].ty.elem());
+        let lane = self.lane(&self.name(result), "k");
+        self.line(format!("KZ_UNROLL for (int k = 0; k < {lanes}; k++) {lane} = (kz_{elem})({value});"));
     }
 
     /// The operations that C compilers have for whole vectors.
@@ -73,20 +70,19 @@ impl Printer<'_, '_> {
         match (op, ty) {
             (Select, _) => format!("{a} ? {} : {b}", operands[1]),
             (Cast(to), _) => self.cast(a, ty, to),
-            (Bitcast(to), _) => {
-                let bits = if matches!(ty, Prim::F32 | Prim::F64) { format!("kz_{ty}_bits({a})") } else { a.clone() };
-                if matches!(to, Prim::F32 | Prim::F64) {
-                    format!("kz_{to}_from_bits({bits})")
-                } else {
-                    format!("(kz_{to}){bits}")
-                }
-            }
+            (Bitcast(to), _) => self.reinterpret(a, ty, to),
             (_, Prim::F16) => self.half(op, operands),
             (Eq | Ne | Lt | Le | And | Or | Xor, _) => format!("{a} {} {b}", symbol(op).expect("each has one")),
             (Not, Prim::Bool) => format!("!{a}"),
             (_, Prim::F32 | Prim::F64) => self.float(op, operands, ty),
             _ => integer(op, a, b, ty),
         }
+    }
+
+    pub fn reinterpret(&self, value: &str, from: Prim, to: Prim) -> String {
+        let is_c_float = |ty| matches!(ty, Prim::F32 | Prim::F64);
+        let bits = if is_c_float(from) { format!("kz_{from}_bits({value})") } else { value.to_owned() };
+        if is_c_float(to) { format!("kz_{to}_from_bits({bits})") } else { format!("(kz_{to}){bits}") }
     }
 
     fn half(&mut self, op: ScalarOp, operands: &[String]) -> String {
@@ -124,7 +120,7 @@ impl Printer<'_, '_> {
             Gamma => "tgamma".to_owned(),
             _ => op.to_string(),
         };
-        let (name, list) = (name + if ty == Prim::F32 { "f" } else { "" }, operands.join(", "));
+        let (name, list) = (name + if ty == Prim::F32 && !self.in_opencl() { "f" } else { "" }, operands.join(", "));
         if self.kernel.is_some() {
             return format!("{name}({list})");
         }

@@ -34,6 +34,9 @@ impl<'a> Printer<'_, 'a> {
 
     fn statement(&mut self, Statement { results, op, .. }: &'a Statement) -> Result<()> {
         match op {
+            Op::Barrier(Group::Warp) | Op::Shuffle { .. } if self.in_opencl() => {
+                return Err(Error::new(Code::Unsupported, "OpenCL 1.2 has no shuffles, and no barriers for warps"));
+            }
             Op::Scalar(op, operands) => self.scalar(results[0], *op, operands),
             Op::If { condition, then, otherwise } => {
                 self.declare(results);
@@ -54,15 +57,19 @@ impl<'a> Printer<'_, 'a> {
             Op::Assert { condition, failure, message } => self.assert(*condition, *failure, message),
             Op::Size { array, axis } => self.bind(results[0], &self.part_names(*array)[axis + 1]),
             Op::Tunable { name, default } => {
-                let index = self.unit.tunables.insert_full(name.clone()).0;
+                let index = self.tunable(name, false);
                 self.bind(results[0], format!("kz_tunable(call, {index}, {})", self.operand(*default)));
+            }
+            Op::Threshold { name, default, size } => {
+                let (index, operands) = (self.tunable(name, true), self.operand_parts(&[*default, *size]));
+                self.bind(results[0], format!("kz_threshold(call, {index}, {})", operands.join(", ")));
             }
             Op::MemoryOf(array) => self.bind(results[0], self.name(*array)),
             Op::ArrayOf { memory, shape } => {
                 self.bind_parts(results, self.operand_parts(&[&[(*memory).into()], &shape[..]].concat()))
             }
             Op::Pack(lanes) => self.bind(results[0], format!("{{{}}}", self.operand_parts(lanes).join(", "))),
-            Op::Lane { vector, lane } => self.bind(results[0], format!("{}[{lane}]", self.name(*vector))),
+            Op::Lane { vector, lane } => self.bind(results[0], self.lane(&self.name(*vector), lane)),
             Op::Measure { name, body } => self.measure(name, body, results)?,
             Op::Forall { level: Level::Core, index, count, body } if self.unit.options.target == Target::Multicore => {
                 self.tasks(*index, *count, body)?;
@@ -78,13 +85,24 @@ impl<'a> Printer<'_, 'a> {
             Op::Query(query) => self.bind(results[0], self.query(*query)),
             Op::Launch { name, blocks, threads, body } => self.launch(name, blocks, threads, body)?,
             Op::Guard { body, fallback } => self.guard(body, fallback, results)?,
-            Op::Barrier(Group::Block) => self.line("__syncthreads();"),
+            Op::Barrier(Group::Block) => self.line("KZ_BARRIER;"),
             Op::Barrier(Group::Warp) => self.line("__syncwarp();"),
-            Op::Fence => self.line("__threadfence();"),
+            Op::Fence => self.line("KZ_FENCE;"),
             Op::Shuffle { from, value, lane } => self.shuffle(results[0], *from, *value, *lane),
+            Op::Atomic { op, memory, offset, value } => self.atomic(results[0], *op, (*memory, *offset), *value),
+            Op::CompareExchange { memory, offset, expected, value } => {
+                let found = self.exchange((*memory, *offset), &self.operand(*expected), &self.operand(*value));
+                self.bind(results[0], found);
+            }
             op => self.memory(op, results),
         }
         Ok(())
+    }
+
+    fn tunable(&mut self, name: &str, threshold: bool) -> usize {
+        let index = self.unit.tunables.insert_full(name.to_owned()).0;
+        self.unit.thresholds.extend(threshold.then_some(index));
+        index
     }
 
     fn repeat(&mut self, Loop { params, initial, form, body }: &'a Loop, results: &[Var]) -> Result<()> {
@@ -136,6 +154,7 @@ impl<'a> Printer<'_, 'a> {
                     let (mark, bits) = match ty {
                         Prim::Bool => ("%b", self.operand(value)),
                         _ if ty.is_float() => {
+                            self.c_type(Type::Scalar(Prim::F64));
                             ("%f", format!("kz_f64_bits({})", self.cast(&self.operand(value), ty, Prim::F64)))
                         }
                         _ => (if ty.is_signed() { "%i" } else { "%u" }, self.operand(value)),

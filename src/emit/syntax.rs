@@ -34,10 +34,10 @@ pub fn literal(value: Scalar) -> String {
         Prim::F64 if float.is_finite() => parenthesise(format!("{float:?}")),
         Prim::F32 | Prim::F64 => format!("kz_{ty}_from_bits({:#x}u)", value.bits()),
         Prim::U32 => format!("{}u", value.bits()),
-        Prim::U64 => format!("{}ull", value.bits()),
+        Prim::U64 => format!("{}ul", value.bits()),
         // C has no literal for the least value of a type.
         Prim::I32 | Prim::I64 if value.to_integer() == ty.range().0 => format!("(kz_{ty}){:#x}u", value.bits()),
-        Prim::I64 => parenthesise(format!("{}ll", value.to_integer())),
+        Prim::I64 => parenthesise(format!("{}l", value.to_integer())),
         _ => parenthesise(value.to_integer().to_string()),
     }
 }

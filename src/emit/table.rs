@@ -60,7 +60,7 @@ fn tunables_read_by(unit: &Unit, function: FunctionId) -> BTreeSet<usize> {
     while let Some(function) = reached.get_index(next).filter(|_| found.len() < unit.tunables.len()) {
         let body = &unit.program.functions[function.0 as usize].body;
         body.each_statement(&mut |statement| {
-            if let Op::Tunable { name, .. } = &statement.op {
+            if let Op::Tunable { name, .. } | Op::Threshold { name, .. } = &statement.op {
                 found.extend(unit.tunables.get_index_of(name));
             }
         });

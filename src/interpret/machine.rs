@@ -333,6 +333,10 @@ impl<'p> Machine<'p> {
         Ok(match &statement.op {
             Op::Scalar(op, operands) => frame.apply(*op, operands, ty),
             Op::Size { array, axis } => frame.array(*array).size(*axis).into(),
+            Op::Threshold { name, default, size } => {
+                let least = self.settings.tunables.get(name).copied().unwrap_or(frame.size(*default));
+                Datum::Scalar(Scalar::from_bits(Prim::Bool, (least <= frame.size(*size)).into()))
+            }
             Op::Tunable { name, default } => {
                 self.settings.tunables.get(name).map_or(frame.get(*default), |&set| set.into())
             }

@@ -31,6 +31,13 @@ pub enum Op {
         default: Atom,
     },
 
+    /// Whether `size` is at least a tunable, for choosing between two versions of some work. Not inside a launch.
+    Threshold {
+        name: String,
+        default: Atom,
+        size: Atom,
+    },
+
     // Array functions.
     /// An element, or a view that aliases the array. Axes left out are taken whole. Each element that
     /// is ever read or written must be in bounds.

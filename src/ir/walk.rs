@@ -110,6 +110,7 @@ macro_rules! traversals {
                     atoms!(threads);
                 }
                 Op::Shuffle { value, lane, .. } => atoms!([value, lane]),
+                Op::Threshold { default, size, .. } => atoms!([default, size]),
                 Op::Table(_) | Op::Measure { .. } | Op::Query(_) | Op::Barrier(_) | Op::Fence => {}
             }
         }

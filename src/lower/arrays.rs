@@ -81,13 +81,13 @@ impl Lower<'_, '_> {
     }
 
     pub(super) fn read(&mut self, part: View) -> Value {
-        if part.rank() == 0 { Value::Scalar(self.load(&part, Access::Plain)) } else { Value::Array(part) }
+        if part.rank() == 0 { Value::Scalar(self.load(&part, self.access)) } else { Value::Array(part) }
     }
 
     pub(super) fn write(&mut self, part: &View, value: &Value) {
         match value {
             Value::Array(from) => self.copy(part, from),
-            _ => self.write_once(|lower| lower.store(part, value.scalar(), true.into(), Access::Plain)),
+            _ => self.write_once(|lower| lower.store(part, value.scalar(), true.into(), lower.access)),
         }
     }
 
@@ -114,7 +114,7 @@ impl Lower<'_, '_> {
         let op =
             Op::Transfer { to: to.memory, to_offset: to.offset, from: from.memory, from_offset: from.offset, count };
         match (self.place, self.unit.target) {
-            (Place::Host, Target::Cuda) if dense => self.out.effect(op),
+            (Place::Host, target) if dense && target.has_device() => self.out.effect(op),
             (Place::Serial, _) if dense && long => self.out.effect(op),
             (Place::Host, Target::C) if dense && long => {
                 _ = self.measure("copy", without_results(|lower: &mut Self| lower.out.effect(op)))

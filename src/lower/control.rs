@@ -140,6 +140,11 @@ impl Lower<'_, '_> {
         self.enclose(Scope::Maybe, body, |body| Op::Guard { body, fallback: flatten(fallback) })
     }
 
+    /// As `guarded`, for a body that gives nothing.
+    pub(super) fn shielded(&mut self, body: impl FnOnce(&mut Self)) {
+        self.guarded(&[], without_results(body));
+    }
+
     fn enclose(
         &mut self,
         scope: Scope,

@@ -121,6 +121,11 @@ struct Lower<'u, 'p> {
     kernel: Option<gpu::Kernel>,
     /// Inside a loop that carries arrays, where an array may outlive the round that made it.
     carrying: bool,
+    /// Under a lock, reads and writes must reach memory.
+    access: Access,
+    /// The function's name, and how many thresholds have been named after it.
+    name: String,
+    thresholds: usize,
 }
 
 impl<'u, 'p> Lower<'u, 'p> {
@@ -135,6 +140,9 @@ impl<'u, 'p> Lower<'u, 'p> {
             place: if let Caller::Inside(place) = caller { place } else { Place::Host },
             kernel: None,
             carrying: false,
+            access: Access::Plain,
+            name: function.name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"),
+            thresholds: 0,
         };
         lower.out.set_origin(function.origin.clone());
         let mut params = Vec::new();
@@ -215,7 +223,7 @@ impl<'u, 'p> Lower<'u, 'p> {
     }
 
     fn on_gpu(&self) -> bool {
-        self.unit.target == Target::Cuda
+        self.unit.target.has_device()
     }
 
     fn at<T>(&mut self, place: Place, body: impl FnOnce(&mut Self) -> T) -> T {

@@ -50,9 +50,10 @@ impl Lower<'_, '_> {
                 return Vec::new();
             }
             Op::Size { array, axis } => Value::Scalar(self.view(*array).axes[*axis].size),
-            Op::Tunable { name, default } => {
-                let op = Op::Tunable { name: name.clone(), default: self.atom(*default) };
-                Value::Scalar(self.out.value(Type::I64, op).into())
+            Op::Tunable { name, default } => Value::Scalar(self.out.tunable(name, self.atom(*default))),
+            Op::Threshold { name, default, size } => {
+                let op = Op::Threshold { name: name.clone(), default: self.atom(*default), size: self.atom(*size) };
+                Value::Scalar(self.out.value(Type::BOOL, op).into())
             }
             Op::Index { array, slice } => {
                 let part = self.part(*array, slice);

@@ -153,9 +153,7 @@ impl<'a> Rewriter<'a> {
                 self.out.assert(*condition, *failure, message.clone());
                 Some(Vec::new())
             }
-            Op::Tunable { default, .. } => {
-                Some(vec![self.out.value_at(self.out.depth_of(*default), Type::I64, op.clone()).into()])
-            }
+            Op::Tunable { name, default } => Some(vec![self.out.tunable(name, *default)]),
             Op::Store { when, .. } => (*when == false.into()).then(Vec::new),
             Op::Retain(_) | Op::Release(_) => Some(Vec::new()),
             Op::Call(callee, arguments) => {

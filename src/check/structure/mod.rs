@@ -146,6 +146,11 @@ impl<'p> Checker<'p, '_> {
             Op::Call(callee, arguments) => self.call(*callee, arguments, &statement.results),
             Op::Assert { condition, failure: _, message } => self.assert(*condition, message),
             Op::Size { array, axis } => self.size(*array, *axis),
+            Op::Threshold { name: _, default, size } => {
+                self.require(Side::Host, "a threshold")?;
+                self.expect("a threshold's default", *default, Type::I64)?;
+                self.expect("a threshold's size", *size, Type::I64).map(|()| vec![Type::BOOL])
+            }
             Op::Tunable { name: _, default } => {
                 self.require(Side::Host, "a tunable")?;
                 self.expect("a tunable's default", *default, Type::I64).map(|()| vec![Type::I64])

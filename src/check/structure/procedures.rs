@@ -45,9 +45,16 @@ impl<'p> Checker<'p, '_> {
                 ensure(self.prim("a lane", lane)?.is_integer(), || self.mismatch("a lane", lane, "an integer"))?;
                 Type::Scalar(self.prim("a shuffle", value)?)
             }
-            Op::Atomic { op, memory, offset, value } => self.atomic(memory, offset, &[value], op == AtomicOp::Add)?,
+            Op::Atomic { op, memory, offset, value } => {
+                let (ty, floats) = (self.atomic(memory, offset, &[value])?, op == AtomicOp::Add);
+                let kinds = if floats { "numbers" } else { "integers" };
+                ensure(ty.elem().bytes() >= 4 && (floats || ty.elem().is_integer()), || {
+                    self.mismatch("this atomic operation", memory, format!("memory of 32-bit or 64-bit {kinds}"))
+                })?;
+                ty
+            }
             Op::CompareExchange { memory, offset, expected, value } => {
-                self.atomic(memory, offset, &[expected, value], true)?
+                self.atomic(memory, offset, &[expected, value])?
             }
             Op::Measure { name: _, ref body } => return self.block(body, |_| Ok(())),
             Op::Guard { ref body, ref fallback } => {
@@ -139,12 +146,8 @@ impl<'p> Checker<'p, '_> {
         }
     }
 
-    fn atomic(&self, memory: Var, offset: Atom, values: &[Atom], floats: bool) -> Checked<Type> {
+    fn atomic(&self, memory: Var, offset: Atom, values: &[Atom]) -> Checked<Type> {
         let elem = self.element(memory, offset)?;
-        let kinds = if floats { "numbers" } else { "integers" };
-        ensure(elem.bytes() >= 4 && (floats || elem.is_integer()), || {
-            self.mismatch("this atomic operation", memory, format!("memory of 32-bit or 64-bit {kinds}"))
-        })?;
         self.expect_all("an atomic operand", values, &values.iter().map(|_| Type::Scalar(elem)).collect_vec())?;
         self.writable(memory).map(|()| Type::Scalar(elem))
     }

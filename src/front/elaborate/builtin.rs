@@ -58,7 +58,7 @@ macro_rules! names {
 }
 
 names! {
-    General { Bitcast, Len, Size, Tunable }
+    General { Bitcast, Len, Size, Tunable, Threshold }
     ArrayFunction { Zip, Unzip, Transpose, Permute, Reshape, Flatten, Copy, Scratch, ScratchLike, Opaque }
     Skeleton {
         Map, Tabulate, Reduce, ReduceCommutative, Scan, Sweep, Rows, Operator, Commutative, Prefix, Accumulate,
@@ -174,6 +174,11 @@ impl<'a> Elaborator<'a> {
                 let op = Op::Tunable { name: self.text(name)?, default: self.i64(default)? };
                 self.emit(Type::I64, op).into()
             }
+            (General::Threshold, [name, default, size]) => {
+                let op = Op::Threshold { name: self.text(name)?, default: self.i64(default)?, size: self.i64(size)? };
+                self.emit(Type::BOOL, op).into()
+            }
+            (General::Threshold, _) => return self.usage(function, "\"name\", default, size"),
             (General::Tunable, _) => return self.usage(function, "\"name\", default"),
         };
         Ok(atom.into())

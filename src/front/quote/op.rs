@@ -26,6 +26,9 @@ impl Quoter<'_> {
                 call(Builtin::Assert(*failure), chain([self.atom(*condition)], parts))
             }
             Op::Size { array, axis } => call(General::Size, [self.atom(*array), count(*axis)]),
+            Op::Threshold { name, default, size } => {
+                call(General::Threshold, [text(name), self.atom(*default), self.atom(*size)])
+            }
             Op::Tunable { name, default } => call(General::Tunable, [text(name), self.atom(*default)]),
             Op::Index { array, slice } => {
                 ExprKind::Index { array: Box::new(self.atom(*array)), indices: self.slice(slice) }.into()

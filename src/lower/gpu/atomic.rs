@@ -6,7 +6,6 @@ use rustc_hash::FxHashSet;
 
 use crate::ir::*;
 use crate::lower::accumulate::Sink;
-use crate::lower::control::span;
 use crate::lower::operator::{component_op, is_scalar_formula};
 use crate::lower::{Lower, Place, Value, View, scalars};
 
@@ -17,6 +16,7 @@ const LOCKS: i64 = 1 << 16;
 /// A block keeps histograms up to this size. Small ones get several copies, within the second size, to spare
 /// the lanes of a warp from colliding.
 const SHARED_BYTES: i64 = 48 << 10;
+const PORTABLE_SHARED_BYTES: i64 = 30 << 10;
 const COPIES_BYTES: i64 = 16 << 10;
 
 /// Whether each component of the result depends only on the same component of the operands.
@@ -33,9 +33,9 @@ fn is_componentwise(operator: &Operator) -> bool {
     })
 }
 
-fn native(op: ScalarOp, elem: Prim) -> Option<AtomicOp> {
+fn native(op: ScalarOp, elem: Prim, portable: bool) -> Option<AtomicOp> {
     match op {
-        _ if elem.bytes() < 4 => None,
+        _ if elem.bytes() < 4 || portable && elem.is_float() => None,
         ScalarOp::Add => Some(AtomicOp::Add),
         _ if elem.is_float() => None,
         ScalarOp::Min => Some(AtomicOp::Min),
@@ -77,7 +77,8 @@ impl Lower<'_, '_> {
         let operators = sink.operators();
         for (component, cell) in cells.iter().enumerate() {
             let (&View { memory, offset, .. }, elem) = (cell, self.elem(cell));
-            if let Some(op) = component_op(&operators[0], component).and_then(|op| native(op, elem)) {
+            if let Some(op) = component_op(&operators[0], component).and_then(|op| native(op, elem, self.is_portable()))
+            {
                 self.out
                     .value(Type::Scalar(elem), Op::Atomic { op, memory, offset, value: values[component].scalar() });
                 continue;
@@ -117,7 +118,9 @@ impl Lower<'_, '_> {
             let acquired = lower.out.equal(found, free);
             lower.when(acquired, |lower| {
                 lower.out.effect(Op::Fence);
-                lower.guarded(&[], crate::lower::control::without_results(body));
+                lower.access = Access::Volatile;
+                lower.shielded(body);
+                lower.access = Access::Plain;
                 lower.out.effect(Op::Fence);
                 lower
                     .out
@@ -137,7 +140,8 @@ impl Lower<'_, '_> {
 
     pub(super) fn fit_shared_bins(&mut self, sinks: &[NamedSink]) -> Atom {
         let bytes = self.bin_bytes(sinks);
-        let fit = self.out.at_most(bytes, SHARED_BYTES);
+        let room = if self.is_portable() { PORTABLE_SHARED_BYTES } else { SHARED_BYTES };
+        let fit = self.out.at_most(bytes, room);
         self.out.and(fit, !sinks.is_empty() && sinks.iter().all(|(_, sink)| sink.locks.is_none()))
     }
 
@@ -169,12 +173,7 @@ impl Lower<'_, '_> {
         for (sink, bins, arrays) in shared {
             self.forall(Level::Thread, bins, |lower, bin| {
                 let slots = lower.chunk(bin, copies, SIZE_LIMIT.into());
-                let total = lower.fold_rows(
-                    sink.operators(),
-                    lower.neutral(sink.operators()),
-                    &arrays,
-                    span(slots.start, slots.end),
-                );
+                let total = lower.fold_rows(sink.operators(), lower.neutral(sink.operators()), &arrays, slots);
                 let index = lower.unflatten(bin, &sink.bins());
                 lower.contribute(sink, &index, total);
             });

@@ -1,6 +1,5 @@
 //! A nest whose body has sweeps of its own: a thread, a block or the whole device for each point.
 
-use super::THREADS;
 use crate::ir::*;
 use crate::lower::analysis::access::{Accesses, COLUMN, INNER};
 use crate::lower::control::{span, without_results};
@@ -25,16 +24,15 @@ impl Lower<'_, '_> {
             |lower: &mut Self| lower.launch_threads(name, points, |lower, point| lower.run_point(nest, point));
         let Some(inner) = self.inner_width(nest, &nest.last().body) else { return in_threads(self) };
 
-        let enough = self.out.saturating_mul(points, DEVICE_WIDTH);
-        let enough = self.out.max(enough, DEVICE_WIDTH);
-        let on_host = self.out.at_most(enough, inner);
+        let per_point = self.out.quot(inner, points);
+        let on_host = self.reaches("device_per_row", per_point, DEVICE_WIDTH, 1024);
         // Threads that each go along their own row cannot read or write together.
         let own_rows =
             accesses.reads.iter().any(|read| read.along & INNER != 0 && (read.along | read.across) & COLUMN != 0)
                 || nest.last().body.any(&mut |op| matches!(op, Op::Sweep(sweep) if !sweep.row_shapes.is_empty()));
         let capacity = self.out.query(Query::DeviceThreads);
         let quiet = self.out.quot(capacity, 16);
-        let (few, wide) = (self.out.less(points, quiet), self.out.at_most(BLOCK_WIDTH, inner));
+        let (few, wide) = (self.out.less(points, quiet), self.reaches("block_per_row", inner, BLOCK_WIDTH, 8));
         let wanted = self.out.or(few, own_rows);
         let possible = self.suits_block(nest, &nest.last().body, false);
         let in_blocks = self.out.all([possible.into(), wide, wanted]);
@@ -102,8 +100,10 @@ impl Lower<'_, '_> {
     fn in_blocks(&mut self, name: &str, nest: &Nest, points: Atom, inner: Atom) {
         let capacity = self.out.query(Query::DeviceThreads);
         let (spare, busy) = (self.out.quot(capacity, points), self.out.quot(inner, PER_THREAD));
-        let most = self.out.clamp(spare, THREADS, 1024);
-        let threads = self.out.clamp(busy, self.warp_width(), most);
+        let usual = self.block_threads();
+        let most = if self.is_portable() { usual } else { self.out.clamp(spare, usual, 1024) };
+        let least = self.out.min(most, self.warp_width());
+        let threads = self.out.clamp(busy, least, most);
         let exponent = self.out.log2_up(threads);
         let threads = self.out.shl(1, exponent);
         self.launch(name, points, threads, Place::Block, |lower| {
@@ -195,7 +195,7 @@ impl Lower<'_, '_> {
             return write(self);
         }
         self.barrier();
-        self.in_first_thread(|lower| _ = lower.guarded(&[], without_results(write)));
+        self.in_first_thread(|lower| lower.shielded(write));
         self.barrier();
     }
 

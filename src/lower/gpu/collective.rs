@@ -1,11 +1,21 @@
-//! Reductions and scans of one value from each thread of a warp or block. All keep the order of threads.
+//! Reductions and scans of one value from each thread of a block. All keep the order of threads.
 
 use crate::ir::*;
 use crate::lower::control::span;
-use crate::lower::{Lower, Value, scalars};
+use crate::lower::{Lower, Value, View, scalars};
 
 /// The most bytes that the operands of operators may have, for threads to exchange them.
 const OPERAND_BYTES: usize = 128;
+const PORTABLE_OPERAND_BYTES: usize = 48;
+
+/// The threads that combine values most cheaply: a warp or, without shuffles, the whole block.
+pub struct Team {
+    pub size: Atom,
+    pub member: Atom,
+    /// How many the block has, and which this is.
+    pub count: Atom,
+    pub index: Atom,
+}
 
 impl Lower<'_, '_> {
     pub(super) fn operand_bytes(&self, operators: &[Operator]) -> usize {
@@ -17,31 +27,8 @@ impl Lower<'_, '_> {
     }
 
     pub(super) fn fit_in_shared(&self, operators: &[Operator]) -> bool {
-        self.are_scalar(operators) && self.operand_bytes(operators) <= OPERAND_BYTES
-    }
-
-    pub(super) fn warp_width(&self) -> i64 {
-        self.unit.capabilities.warp_width.into()
-    }
-
-    pub(super) fn lane(&mut self) -> Atom {
-        let thread = self.thread();
-        self.out.and(thread, self.warp_width() - 1)
-    }
-
-    pub(super) fn warp(&mut self) -> Atom {
-        let thread = self.thread();
-        self.out.quot(thread, self.warp_width())
-    }
-
-    pub(super) fn warps(&mut self) -> Atom {
-        self.out.quot(self.threads(), self.warp_width())
-    }
-
-    pub(super) fn shuffle(&mut self, from: Shuffle, lane: impl Into<Atom>, values: &[Value]) -> Vec<Value> {
-        let lane = lane.into();
-        let values = values.iter().map(Value::scalar);
-        scalars(values.map(|value| self.out.value(self.out.type_of(value), Op::Shuffle { from, value, lane }).into()))
+        let most = if self.is_portable() { PORTABLE_OPERAND_BYTES } else { OPERAND_BYTES };
+        self.are_scalar(operators) && self.operand_bytes(operators) <= most
     }
 
     pub(super) fn choose(&mut self, condition: Atom, yes: &[Value], no: &[Value]) -> Vec<Value> {
@@ -53,64 +40,91 @@ impl Lower<'_, '_> {
         self.guarded(&self.neutral(operators), |lower| lower.combine(operators, left, right))
     }
 
-    /// Runs a step for each power of two below the warp's width.
-    pub(super) fn doubling(
-        &mut self,
-        values: Vec<Value>,
-        step: impl FnOnce(&mut Self, Atom, Vec<Value>) -> Vec<Value>,
-    ) -> Vec<Value> {
-        self.count(span(0, i64::from(self.warp_width().ilog2())), LoopHint::Unroll, values, |lower, round, values| {
-            let distance = lower.out.shl(1, round);
-            step(lower, distance, values)
-        })
+    /// Shared memory for a value like each of these from each warp or, without warps, from each thread. All exchanges
+    /// use the same, so each starts with a barrier.
+    pub(super) fn exchange(&mut self, like: &[Value]) -> Vec<View> {
+        let count = if self.is_portable() { self.threads() } else { self.warp_width().into() };
+        let mut spare = self.kernel().exchanges.clone();
+        let mut find = |value| match spare.iter().position(|array| self.elem(array) == self.elem_of(value)) {
+            Some(position) => spare.remove(position),
+            None => {
+                let array = self.allocate_in(Space::Shared, self.elem_of(value), &[count]);
+                self.kernel.iter_mut().for_each(|kernel| kernel.exchanges.push(array.clone()));
+                array
+            }
+        };
+        like.iter().map(&mut find).collect()
     }
 
-    /// Only lane 0 gets the total.
-    pub(super) fn reduce_warp(&mut self, operators: &[Operator], values: Vec<Value>) -> Vec<Value> {
-        self.doubling(values, |lower, distance, values| {
-            let next = lower.shuffle(Shuffle::Down, distance, &values);
-            lower.combine_safely(operators, values, next)
-        })
+    pub(super) fn team(&mut self) -> Team {
+        match self.is_portable() {
+            true => Team { size: self.threads(), member: self.thread(), count: 1.into(), index: 0.into() },
+            false => {
+                Team { size: self.warp_width().into(), member: self.lane(), count: self.warps(), index: self.warp() }
+            }
+        }
     }
 
-    fn scan_warp(&mut self, operators: &[Operator], values: Vec<Value>) -> Vec<Value> {
-        let lane = self.lane();
-        self.doubling(values, |lower, distance, values| {
-            let (before, reaches) = (lower.shuffle(Shuffle::Up, distance, &values), lower.out.at_most(distance, lane));
-            lower.branch(reaches, |lower| lower.combine_safely(operators, before, values.clone()), |_| values.clone())
-        })
+    /// Gives the total to the team's first member, at least.
+    pub(super) fn reduce_team(&mut self, operators: &[Operator], values: Vec<Value>) -> Vec<Value> {
+        if !self.is_portable() {
+            return self.reduce_warp(operators, values);
+        }
+        let (slots, thread) = (self.post(&values), self.thread());
+        self.block_doubling(|lower, distance| {
+            let mask = lower.out.mul_add(distance, 2, -1);
+            let (offset, other) = (lower.out.and(thread, mask), lower.out.add(thread, distance));
+            let leads = lower.out.equal(offset, 0);
+            lower.when(leads, |lower| {
+                let (left, right) = (lower.read_rows(&slots, thread), lower.read_rows(&slots, other));
+                let both = lower.combine_safely(operators, left, right);
+                lower.write_rows(&slots, thread, &both);
+            });
+        });
+        self.read_rows(&slots, 0.into())
     }
 
-    /// Gives lane `k` of every warp the values that lane `holder` of warp `k` has, or neutral elements.
-    fn gather_warps(&mut self, operators: &[Operator], holder: i64, values: &[Value]) -> Vec<Value> {
-        let (lane, warp, warps) = (self.lane(), self.warp(), self.warps());
-        let exchange = self.allocate_like(Space::Shared, self.warp_width(), values);
-        let (holds, exists) = (self.out.equal(lane, holder), self.out.less(lane, warps));
-        self.barrier();
-        self.when(holds, |lower| lower.write_rows(&exchange, warp, values));
-        self.barrier();
-        self.branch(exists, |lower| lower.read_rows(&exchange, lane), |lower| lower.neutral(operators))
-    }
-
-    /// Gives every thread the total of the values in lane 0 of each warp.
-    pub(super) fn reduce_warps(&mut self, operators: &[Operator], values: &[Value]) -> Vec<Value> {
-        let totals = self.gather_warps(operators, 0, values);
-        let total = self.reduce_warp(operators, totals);
-        self.shuffle(Shuffle::Lane, 0, &total)
+    /// Gives every thread the total of what `reduce_team` gave each team.
+    pub(super) fn reduce_teams(&mut self, operators: &[Operator], values: Vec<Value>) -> Vec<Value> {
+        if self.is_portable() { values } else { self.reduce_warps(operators, &values) }
     }
 
     /// Gives the total of the threads before this one, and the total of all.
     pub(super) fn scan_block(&mut self, operators: &[Operator], values: Vec<Value>) -> (Vec<Value>, Vec<Value>) {
-        let (lane, warp, last) = (self.lane(), self.warp(), self.warp_width() - 1);
-        let in_warp = self.scan_warp(operators, values);
-        let totals = self.gather_warps(operators, last, &in_warp);
-        let totals = self.scan_warp(operators, totals);
-        let [warps_before, lanes_before] = [(warp, &totals), (lane, &in_warp)].map(|(position, scanned)| {
-            let (previous, first) = (self.out.sub(position, 1), self.out.equal(position, 0));
-            let previous = self.out.max(previous, 0);
-            let before = self.shuffle(Shuffle::Lane, previous, scanned);
-            self.choose(first, &self.neutral(operators), &before)
+        if !self.is_portable() {
+            return self.scan_warps(operators, values);
+        }
+        let (slots, thread, neutral) = (self.post(&values), self.thread(), self.neutral(operators));
+        let earlier = |lower: &mut Self, distance: Atom| {
+            let (exists, other) = (lower.out.at_most(distance, thread), lower.out.sub(thread, distance));
+            lower.branch(exists, |lower| lower.read_rows(&slots, other), |_| neutral.clone())
+        };
+        self.block_doubling(|lower, distance| {
+            let (left, right) = (earlier(lower, distance), lower.read_rows(&slots, thread));
+            let both = lower.combine_safely(operators, left, right);
+            lower.barrier();
+            lower.write_rows(&slots, thread, &both);
         });
-        (self.combine_safely(operators, warps_before, lanes_before), self.shuffle(Shuffle::Lane, last, &totals))
+        let last = self.out.sub(self.threads(), 1);
+        (earlier(self, 1.into()), self.read_rows(&slots, last))
+    }
+
+    /// Shows each thread's values to the block.
+    fn post(&mut self, values: &[Value]) -> Vec<View> {
+        let (slots, thread) = (self.exchange(values), self.thread());
+        self.barrier();
+        self.write_rows(&slots, thread, values);
+        self.barrier();
+        slots
+    }
+
+    /// Runs a step, and then a barrier, for each power of two below the size of the block.
+    fn block_doubling(&mut self, step: impl FnOnce(&mut Self, Atom)) {
+        let rounds = self.out.log2_up(self.threads());
+        self.each(span(0, rounds), LoopHint::Short, |lower, round| {
+            let distance = lower.out.shl(1, round);
+            step(lower, distance);
+            lower.barrier();
+        });
     }
 }

@@ -1,6 +1,5 @@
 //! A nest with a light body, as one kernel whose threads each take a few elements.
 
-use super::THREADS;
 use crate::ir::*;
 use crate::lower::control::span;
 use crate::lower::nest::Nest;
@@ -40,23 +39,22 @@ impl Lower<'_, '_> {
         let (rows, columns) = (self.points(nest, 1), nest.columns());
         let count = batch_size(nest.last(), if sinks.is_empty() { BATCH } else { 2 * BATCH });
         // The threads of a block form a rectangle, `1 << log_width` wide.
-        let log_width = if rows == 1.into() {
-            i64::from(THREADS.ilog2()).into()
-        } else {
-            let tall = self.out.at_most(TILE_ROWS, rows);
-            let widest = self.out.select(tall, i64::from((THREADS / TILE_ROWS).ilog2()), i64::from(THREADS.ilog2()));
-            let needed = self.out.quot_up(columns, count);
-            let needed = self.out.log2_up(needed);
-            self.out.min(needed, widest)
-        };
-        let (width, height) = (self.out.shl(1, log_width), self.out.shr(THREADS, log_width));
+        let threads = self.block_threads();
+        let mut log_width = self.out.log2_up(threads);
+        if rows != 1.into() {
+            let (tall, narrow) = (self.out.at_most(TILE_ROWS, rows), self.out.quot(threads, TILE_ROWS));
+            let (widest, needed) = (self.out.select(tall, narrow, threads), self.out.quot_up(columns, count));
+            let width = self.out.min(needed, widest);
+            log_width = self.out.log2_up(width);
+        }
+        let (width, height) = (self.out.shl(1, log_width), self.out.shr(threads, log_width));
         let reach = self.out.mul(width, count);
         let grid = [self.out.quot_up(rows, height), self.out.quot_up(columns, reach)];
         let tiles = self.out.product(&grid);
-        let resident = self.resident_blocks(THREADS.into());
+        let resident = self.resident_blocks(threads);
         let blocks = if sinks.is_empty() { tiles } else { self.out.min(tiles, resident) };
 
-        self.launch(name, blocks, THREADS, Place::Thread, |lower| {
+        self.launch(name, blocks, threads, Place::Thread, |lower| {
             lower.with_shared_bins(sinks, |lower| {
                 lower.forall(Level::Block, tiles, |lower, tile| {
                     let (place, thread) = (lower.unflatten(tile, &grid), lower.thread());

@@ -7,8 +7,6 @@ use crate::plan::PRIVATE_ELEMENTS;
 
 /// A launch has fewer blocks if their scratch arrays would need more bytes than this.
 const SCRATCH_BYTES: i64 = 2 << 30;
-/// Threads that do unequal work are balanced best in small blocks.
-const TASK_THREADS: i64 = 128;
 
 /// The launch being written.
 pub struct Kernel {
@@ -17,6 +15,8 @@ pub struct Kernel {
     threads: Atom,
     /// Memory that the host allocates for it, each with the elements that a block needs.
     scratch: Vec<(Var, Atom)>,
+    /// The shared arrays through which its threads exchange values.
+    pub(super) exchanges: Vec<View>,
 }
 
 impl Lower<'_, '_> {
@@ -25,13 +25,14 @@ impl Lower<'_, '_> {
         &mut self,
         name: &str,
         blocks: Atom,
-        threads: impl Into<Atom>,
+        threads: Atom,
         place: Place,
         body: impl FnOnce(&mut Self),
     ) {
-        let threads = threads.into();
         self.out.begin(Scope::Launch);
-        self.kernel = Some(Kernel { depth: self.out.depth(), threads, scratch: Vec::new() });
+        self.kernel = Some(Kernel { depth: self.out.depth(), threads, scratch: Vec::new(), exchanges: Vec::new() });
+        let thread = self.thread();
+        self.out.assume_ordered(thread, threads, 1);
         let carrying = std::mem::take(&mut self.carrying);
         self.at(place, body);
         self.carrying = carrying;
@@ -67,14 +68,11 @@ impl Lower<'_, '_> {
 
     /// Runs the body for each number below the count, each in one thread.
     pub(in crate::lower) fn launch_threads(&mut self, name: &str, count: Atom, body: impl FnOnce(&mut Self, Atom)) {
-        let blocks = self.out.quot_up(count, TASK_THREADS);
-        self.launch(name, blocks, TASK_THREADS, Place::Thread, |lower| lower.forall(Level::Grid, count, body));
-    }
-
-    /// How many blocks of this size the device holds at once.
-    pub(super) fn resident_blocks(&mut self, threads: Atom) -> Atom {
-        let capacity = self.out.query(Query::DeviceThreads);
-        self.out.quot_up(capacity, threads)
+        // Threads that do unequal work are balanced best in small blocks.
+        let threads = self.block_threads();
+        let threads = self.out.quot_up(threads, 2);
+        let blocks = self.out.quot_up(count, threads);
+        self.launch(name, blocks, threads, Place::Thread, |lower| lower.forall(Level::Grid, count, body));
     }
 
     pub(in crate::lower) fn kernel(&self) -> &Kernel {

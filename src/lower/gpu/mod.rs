@@ -5,9 +5,12 @@ mod block;
 mod collective;
 mod flat;
 mod launch;
+mod look_back;
 mod reduce;
 mod scan;
+mod sizes;
 mod tiles;
+mod warp;
 
 pub use self::launch::Kernel;
 use super::analysis::access::{COLUMN, ROW};
@@ -16,8 +19,6 @@ use super::sweep::Job;
 use super::{Lower, Value, View};
 use crate::ir::*;
 
-/// The threads of a block, unless a strategy has reason to choose.
-const THREADS: i64 = 256;
 /// With operators on arrays: the width from which threads share a sweep, and how many do.
 const CHUNKED_WIDTH: i64 = 256;
 const CHUNKS: i64 = 512;
@@ -27,7 +28,9 @@ impl Lower<'_, '_> {
     pub(super) fn on_device(&mut self, name: &str, job: Job) -> Vec<Value> {
         let (sweep, width) = (job.sweep, self.atom(job.sweep.width));
         let mut blocks = std::iter::once(&sweep.body).chain(sweep.reductions.iter().map(|operator| &operator.body));
-        if blocks.any(|block| block.any(&mut |op| matches!(op, Op::Call(..) | Op::Tunable { .. }))) {
+        if blocks
+            .any(|block| block.any(&mut |op| matches!(op, Op::Call(..) | Op::Tunable { .. } | Op::Threshold { .. })))
+        {
             let place = sweep.body.statements.iter().find_map(|statement| statement.origin.as_ref());
             let place = place.map(|location| format!("{location}: ")).unwrap_or_default();
             self.unit.warnings.insert(format!(

@@ -1,13 +1,12 @@
 //! Reductions by a block, and by the whole device.
 
-use super::THREADS;
 use super::flat::{Stripe, batch_size};
 use crate::ir::*;
 use crate::lower::control::{Span, span};
 use crate::lower::sweep::Job;
-use crate::lower::{Lower, Place, Value};
+use crate::lower::{Lower, Place, Value, View};
 
-/// The iterations that a thread takes at a time. Keeping order costs a reduction of the warp for each batch.
+/// The iterations that a thread takes at a time. Keeping order costs a reduction of the team for each batch.
 const BATCH: i64 = 4;
 const ORDERED_BATCH: i64 = 8;
 /// Bounds the partial results, which the host combines.
@@ -15,19 +14,8 @@ const MOST_BLOCKS: i64 = 1024;
 
 impl Lower<'_, '_> {
     pub(super) fn reduce_on_device(&mut self, name: &str, job: Job) -> Vec<Value> {
-        let (operators, width) = (&job.sweep.reductions, self.atom(job.sweep.width));
-        let (neutral, resident) = (self.neutral(operators), self.resident_blocks(THREADS.into()));
-        let most = self.out.min(resident, MOST_BLOCKS);
-        let length = self.chunk_length(width, most, THREADS * batch_size(job.sweep, ORDERED_BATCH));
-        let blocks = self.out.quot_up(width, length);
-        let partials = self.allocate_like(Space::Global, blocks, &neutral);
-        self.launch(name, blocks, THREADS, Place::Thread, |lower| {
-            lower.forall(Level::Block, blocks, |lower, block| {
-                let range = lower.chunk(block, length, width);
-                let total = lower.reduce_range(job, range, None);
-                lower.in_first_thread(|lower| lower.write_rows(&partials, block, &total));
-            });
-        });
+        let (operators, neutral) = (&job.sweep.reductions, self.start(job));
+        let (partials, blocks, _) = self.reduce_parts(name, job, batch_size(job.sweep, ORDERED_BATCH));
         // The host needs the total anyway, so it finishes the job instead of a second kernel.
         let mut fetched = self.allocate_like(Space::Private, MOST_BLOCKS, &neutral);
         for (to, from) in fetched.iter_mut().zip(&partials) {
@@ -37,13 +25,32 @@ impl Lower<'_, '_> {
         self.fold_rows(operators, neutral, &fetched, span(0, blocks))
     }
 
+    /// Has each block reduce a part of a sweep, in which each thread gets a multiple of `granule` iterations. Gives
+    /// the totals, their number, and the length of a part.
+    pub(super) fn reduce_parts(&mut self, name: &str, job: Job, granule: i64) -> (Vec<View>, Atom, Atom) {
+        let (width, threads) = (self.atom(job.sweep.width), self.block_threads());
+        let (resident, granule) = (self.resident_blocks(threads), self.out.mul(threads, granule));
+        let most = self.out.min(resident, MOST_BLOCKS);
+        let length = self.chunk_length(width, most, granule);
+        let blocks = self.out.quot_up(width, length);
+        let partials = self.allocate_like(Space::Global, blocks, &self.start(job));
+        self.launch(name, blocks, threads, Place::Thread, |lower| {
+            lower.forall(Level::Block, blocks, |lower, block| {
+                let range = lower.chunk(block, length, width);
+                let total = lower.reduce_range(job, range, None);
+                lower.in_first_thread(|lower| lower.write_rows(&partials, block, &total));
+            });
+        });
+        (partials, blocks, length)
+    }
+
     /// Runs a range of a sweep with all threads of the block, and gives each the total.
     pub(super) fn reduce_range(&mut self, job: Job, range: Span, alarm: super::block::Alarm) -> Vec<Value> {
         let (operators, neutral) = (&job.sweep.reductions, self.start(job));
         let run = |lower: &mut Self, stripe: Stripe, reduced: Vec<Value>| {
             lower.watched(alarm, &neutral, |lower| lower.run_stripe(job, stripe, reduced, &|_, _| Vec::new()))
         };
-        let per_warp = if self.commute(operators) {
+        let per_team = if self.commute(operators) {
             let (count, threads, thread) = (batch_size(job.sweep, BATCH), self.threads(), self.thread());
             let (start, reach) = (self.out.add(range.start, thread), self.out.mul(threads, count));
             let own = self.count(
@@ -52,22 +59,21 @@ impl Lower<'_, '_> {
                 neutral.clone(),
                 |lower, first, reduced| run(lower, Stripe { first, step: threads, count, end: range.end }, reduced),
             );
-            self.reduce_warp(operators, own)
+            self.reduce_team(operators, own)
         } else {
-            // Each warp takes a stretch of the range, and each lane a few neighbours at a time.
-            let (count, lane, warp, warps) =
-                (batch_size(job.sweep, ORDERED_BATCH), self.lane(), self.warp(), self.warps());
-            let (reach, length) = (count * self.warp_width(), self.out.sub(range.end, range.start));
-            let stretch = self.chunk_length(length, warps, reach);
-            let offsets = self.chunk(warp, stretch, length);
+            // Each team takes a stretch of the range, and each member a few neighbours at a time.
+            let (count, team) = (batch_size(job.sweep, ORDERED_BATCH), self.team());
+            let (reach, length) = (self.out.mul(team.size, count), self.out.sub(range.end, range.start));
+            let stretch = self.chunk_length(length, team.count, reach);
+            let offsets = self.chunk(team.index, stretch, length);
             self.count(offsets.by(reach), LoopHint::Short, neutral.clone(), |lower, offset, total| {
                 let base = lower.out.add(range.start, offset);
-                let first = lower.out.mul_add(lane, count, base);
+                let first = lower.out.mul_add(team.member, count, base);
                 let own = run(lower, Stripe { first, step: 1.into(), count, end: range.end }, neutral.clone());
-                let batch = lower.reduce_warp(operators, own);
+                let batch = lower.reduce_team(operators, own);
                 lower.combine_safely(operators, total, batch)
             })
         };
-        self.reduce_warps(operators, &per_warp)
+        self.reduce_teams(operators, per_team)
     }
 }

@@ -1,20 +1,19 @@
 //! Kernels that pass tiles through shared memory: transposing maps, and contractions.
 
-use super::THREADS;
 use crate::ir::*;
 use crate::lower::analysis::contraction::{Contraction, Side};
-use crate::lower::control::{span, without_results};
+use crate::lower::control::span;
 use crate::lower::nest::Nest;
 use crate::lower::sweep::Job;
 use crate::lower::{Lower, Place, Value, View};
 
 /// With fewer rows or columns than this, most of a tile would be empty.
 const NARROWEST: i64 = 16;
-/// The side of a transposing tile, and the most bytes that its elements may have.
-const TRANSPOSING_SIDE: i64 = 32;
-const TRANSPOSING_BYTES: usize = 32;
-/// A contraction's threads form a square of this side, and each takes rows and columns in runs that one load fetches.
-const THREAD_SIDE: i64 = 16;
+/// A smaller square of threads could not cover one row of a tile.
+const FEWEST_THREADS: i64 = 8;
+/// The most bytes that the elements of a transposing tile may have.
+const TRANSPOSING_BYTES: usize = 24;
+/// A thread of a contraction takes rows and columns in runs of this length, which one load fetches.
 const RUN: i64 = 4;
 
 /// The part of a nest's last two levels that a block has.
@@ -31,18 +30,22 @@ impl Lower<'_, '_> {
 
     pub(super) fn fills_shared_tiles(&mut self, nest: &Nest) -> Atom {
         let wide = Self::last_two_widths(nest).map(|width| self.out.at_most(NARROWEST, width));
-        self.out.all(wide)
+        let threads = self.tile_threads();
+        let enough = self.out.at_most(FEWEST_THREADS, threads);
+        self.out.all(wide.into_iter().chain([enough]))
     }
 
     pub(super) fn fit_transposing_tile(&self, nest: &Nest) -> bool {
         (1..=TRANSPOSING_BYTES).contains(&nest.outputs.iter().map(|output| self.elem(output).bytes()).sum())
     }
 
-    fn launch_tiles(&mut self, name: &str, nest: &Nest, side: i64, body: impl FnOnce(&mut Self, Tile)) {
+    fn launch_tiles(&mut self, name: &str, nest: &Nest, side: Atom, body: impl FnOnce(&mut Self, Tile)) {
         let [down, across] = Self::last_two_widths(nest).map(|width| self.out.quot_up(width, side));
         let grid = [self.points(nest, 2), down, across];
         let tiles = self.out.product(&grid);
-        self.launch(name, tiles, THREADS, Place::Thread, |lower| {
+        let square = self.tile_threads();
+        let threads = self.out.mul(square, square);
+        self.launch(name, tiles, threads, Place::Thread, |lower| {
             lower.forall(Level::Block, tiles, |lower, tile| {
                 let place = lower.unflatten(tile, &grid);
                 let (top, left) = (lower.out.mul(place[1], side), lower.out.mul(place[2], side));
@@ -59,21 +62,26 @@ impl Lower<'_, '_> {
     }
 
     /// Has the block's threads visit each cell of a rectangle, neighbouring threads going along a row.
-    fn each_cell(&mut self, rows: i64, columns: i64, body: impl FnOnce(&mut Self, Atom, Atom)) {
-        let thread = self.thread();
-        let (first, column) = (self.out.quot(thread, columns), self.out.rem(thread, columns));
-        self.each(span(0, rows * columns / THREADS), LoopHint::Unroll, |lower, round| {
-            let row = lower.out.mul_add(round, THREADS / columns, first);
-            lower.guarded(&[], without_results(|lower: &mut Self| body(lower, row, column)));
+    fn each_cell(&mut self, rows: Atom, columns: Atom, body: impl FnOnce(&mut Self, Atom, Atom)) {
+        let (thread, log_columns, mask) = (self.thread(), self.out.log2_up(columns), self.out.sub(columns, 1));
+        let (first, column) = (self.out.shr(thread, log_columns), self.out.and(thread, mask));
+        let step = self.out.shr(self.threads(), log_columns);
+        let rounds = self.out.quot_up(rows, step);
+        self.each(span(0, rounds), LoopHint::Unroll, |lower, round| {
+            let row = lower.out.mul_add(round, step, first);
+            let inside = lower.out.less(row, rows);
+            lower.when(inside, |lower| lower.shielded(|lower| body(lower, row, column)));
         });
     }
 
     /// Computes a tile with threads going down its columns, as the reads do, and writes it along its rows.
     pub(super) fn transposing_tiles(&mut self, name: &str, nest: &Nest) {
-        let ([height, width], level, side) = (Self::last_two_widths(nest), nest.levels.len() - 2, TRANSPOSING_SIDE);
+        let ([height, width], level, square) =
+            (Self::last_two_widths(nest), nest.levels.len() - 2, self.tile_threads());
+        let side = self.out.mul(square, 2);
         self.launch_tiles(name, nest, side, |lower, Tile { outputs, top, left }| {
             // The extra column puts each row in another bank.
-            let shape = [side.into(), (side + 1).into()];
+            let shape = [side, lower.out.add(side, 1)];
             let staged: Vec<View> =
                 outputs.iter().map(|output| lower.allocate_in(Space::Shared, lower.elem(output), &shape)).collect();
             lower.barrier();
@@ -98,26 +106,37 @@ impl Lower<'_, '_> {
         });
     }
 
-    /// Stages the operands of a few steps at a time, and keeps a square of totals in each thread's registers.
     pub(super) fn shared_tiles(&mut self, name: &str, nest: &Nest, contraction: &Contraction) {
-        let (sweep, [height, width]) = (contraction.inner.sweep, Self::last_two_widths(nest));
         let operands = contraction.row.operands.iter().chain(&contraction.column.operands);
-        let operand_bytes: usize = operands.map(|&operand| self.source[operand].ty.elem().bytes()).sum();
-        let per_thread = if self.operand_bytes(&sweep.reductions) <= 4 && operand_bytes <= 8 { 2 * RUN } else { RUN };
-        let (side, steps) = (per_thread * THREAD_SIDE, if operand_bytes <= 32 { 16 } else { 8 });
+        let bytes: usize = operands.map(|&operand| self.source[operand].ty.elem().bytes()).sum();
+        let slight = bytes <= 8 && self.operand_bytes(&contraction.inner.sweep.reductions) <= 4;
+        let (per_thread, steps) =
+            (if slight && !self.is_portable() { 2 * RUN } else { RUN }, if bytes <= 24 { 16 } else { 4 });
+        let wanted = self.wants_register_tile(per_thread);
+        let tiles =
+            |per_thread| move |lower: &mut Self| lower.contract_tiles(name, nest, contraction, per_thread, steps);
+        self.either(wanted, tiles(per_thread), tiles(RUN / 2));
+    }
+
+    /// Stages the operands of a few steps at a time, and keeps a square of totals in each thread's registers.
+    fn contract_tiles(&mut self, name: &str, nest: &Nest, contraction: &Contraction, per_thread: i64, steps: i64) {
+        let (sweep, [height, width], square) =
+            (contraction.inner.sweep, Self::last_two_widths(nest), self.tile_threads());
+        let (side, run) = (self.out.mul(square, per_thread), RUN.min(per_thread));
         let (depth, neutral) = (self.atom(sweep.width), self.neutral(&sweep.reductions));
 
         self.launch_tiles(name, nest, side, |lower, Tile { outputs, top, left }| {
             let thread = lower.thread();
-            let (down, across) = (lower.out.quot(thread, THREAD_SIDE), lower.out.rem(thread, THREAD_SIDE));
-            let pitch = side + RUN;
-            let [rows, columns] = [&contraction.row, &contraction.column]
-                .map(|of| lower.allocate_operands(Space::Shared, of, (steps * pitch).into()));
+            let (down, across) = (lower.out.quot(thread, square), lower.out.rem(thread, square));
+            let pitch = lower.out.add(side, RUN);
+            let size = lower.out.mul(pitch, steps);
+            let [rows, columns] =
+                [&contraction.row, &contraction.column].map(|of| lower.allocate_operands(Space::Shared, of, size));
             // Where in the tile a thread's row or column number `k` is.
             let position = |lower: &mut Self, thread: Atom, k: Atom| {
-                let (run, within) = (lower.out.quot(k, RUN), lower.out.rem(k, RUN));
-                let first = lower.out.mul_add(run, THREAD_SIDE, thread);
-                lower.out.mul_add(first, RUN, within)
+                let (runs, within) = (lower.out.quot(k, run), lower.out.rem(k, run));
+                let first = lower.out.mul_add(runs, square, thread);
+                lower.out.mul_add(first, run, within)
             };
             let each_total = |lower: &mut Self, body: &dyn Fn(&mut Self, Atom, Atom, Atom)| {
                 lower.each(span(0, per_thread), LoopHint::Unroll, |lower, i| {
@@ -133,7 +152,7 @@ impl Lower<'_, '_> {
 
             lower.each(span(0, depth).by(steps), LoopHint::Short, |lower, base| {
                 let stage = |lower: &mut Self, of: &Side, staged: &[View], first: Atom, end: Atom| {
-                    let shape = if of.follows_reduction { (side, steps) } else { (steps, side) };
+                    let shape = if of.follows_reduction { (side, steps.into()) } else { (steps.into(), side) };
                     lower.each_cell(shape.0, shape.1, |lower, slow, fast| {
                         let (offset, step) = if of.follows_reduction { (slow, fast) } else { (fast, slow) };
                         let (index, at) = (lower.clamped(first, offset, end), lower.clamped(base, step, depth));
@@ -167,16 +186,11 @@ impl Lower<'_, '_> {
                 let inside = [lower.out.less(row, height), lower.out.less(column, width)];
                 let inside = lower.out.all(inside);
                 lower.when(inside, |lower| {
-                    lower.guarded(
-                        &[],
-                        without_results(|lower: &mut Self| {
-                            let (outputs, total) = (
-                                lower.enter(nest, nest.levels.len() - 2, row, &outputs),
-                                lower.read_rows(&totals, slot),
-                            );
-                            lower.finish_column(nest, &contraction.inner, &outputs, column, total);
-                        }),
-                    );
+                    lower.shielded(|lower| {
+                        let outputs = lower.enter(nest, nest.levels.len() - 2, row, &outputs);
+                        let total = lower.read_rows(&totals, slot);
+                        lower.finish_column(nest, &contraction.inner, &outputs, column, total);
+                    });
                 });
             });
         });

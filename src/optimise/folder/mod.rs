@@ -71,6 +71,7 @@ enum Expression {
     Index(Var, Vec<Axis>),
     Pack(Vec<Atom>),
     Query(Query),
+    Tunable(String, Atom),
 }
 
 impl Default for Folder {
@@ -218,6 +219,10 @@ impl Folder {
         var.into()
     }
 
+    pub fn tunable(&mut self, name: &str, default: Atom) -> Atom {
+        self.reuse(Expression::Tunable(name.to_owned(), default), Type::I64, self.depth_of(default)).into()
+    }
+
     /// Joins two finished branches. Short ones that only compute scalars become selects.
     pub fn join(&mut self, condition: Atom, mut then: Block, mut otherwise: Block) -> Vec<Atom> {
         const SPECULATION_LIMIT: u32 = 16;
@@ -313,6 +318,7 @@ impl Folder {
             Expression::Index(array, slice) => Op::Index { array, slice },
             Expression::Pack(lanes) => Op::Pack(lanes),
             Expression::Query(query) => Op::Query(query),
+            Expression::Tunable(name, default) => Op::Tunable { name, default },
         };
         let var = self.value_at(depth, ty, op.clone());
         self.knowledge[var.0 as usize].definition = Some(Rc::new(op));
