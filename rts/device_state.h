@@ -10,14 +10,14 @@ typedef struct {
   int check;
   // Not 0 if the arena ran out. The launch is then run again, whatever `check` says.
   int exhausted;
-#ifdef __OPENCL_VERSION__
+#ifdef __OPENCL_C_VERSION__
   long values[KZ_CHECK_VALUES];
 #else
   long long values[KZ_CHECK_VALUES];
 #endif
 } kz_device_outcome;
 
-#ifndef __OPENCL_VERSION__
+#ifndef __OPENCL_C_VERSION__
 // In device memory. Its address is the first argument of every kernel.
 typedef struct {
   kz_device_outcome *outcome;
