@@ -1,9 +1,10 @@
 //! Runs calls as generated code, through one `kenaz serve` that all tests share.
 
+use std::collections::HashMap;
 use std::env;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use kenaz::error::{Code, Error, Result};
 use kenaz::target::Target;
@@ -20,7 +21,8 @@ use super::case::{Call, Case};
 #[derive(Default)]
 pub struct Server {
     process: OnceLock<Process>,
-    no_gpu: OnceLock<Option<String>>,
+    /// For each target that has been tried, what it lacks here.
+    missing: Mutex<HashMap<Target, Option<String>>>,
 }
 
 struct Process {
@@ -40,9 +42,9 @@ struct Reply {
 impl Server {
     pub fn judge(&self, case: &Case, target: Target) -> Result<Completion, String> {
         let process = self.process.get_or_init(Process::start);
-        if target == Target::Cuda
-            && let Some(reason) = self.no_gpu.get_or_init(|| process.why_no_gpu())
-        {
+        let missing = self.missing.lock().unwrap().entry(target).or_insert_with(|| process.lacks(target)).clone();
+        let may_skip = target == Target::Cuda || env::var("CI").as_deref() != Ok("true");
+        if let Some(reason) = missing.filter(|_| may_skip) {
             return Ok(Completion::ignored_with(format!("skipped: {reason}")));
         }
         case.prepare()?.calls.iter().try_for_each(|call| case.compare(call, process.call(case, call, target)))?;
@@ -69,9 +71,8 @@ impl Process {
         Self { url: url.expect("the server says where it listens"), child, token, _cache: cache }
     }
 
-    fn why_no_gpu(&self) -> Option<String> {
-        let error =
-            self.post(&serde_json::json!({"source": "entry main() -> i32 { 0 }", "target": Target::Cuda})).err();
+    fn lacks(&self, target: Target) -> Option<String> {
+        let error = self.post(&serde_json::json!({"source": "entry main() -> i32 { 0 }", "target": target})).err();
         error.filter(|error| error.code == Code::ToolchainMissing).map(|error| error.message)
     }
 
