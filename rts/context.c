@@ -29,7 +29,7 @@ int kz_context_start(kz_context *context) { return kz_attempt(context, NULL, kz_
 
 static void kz_sync_body(kz_thread *thread, void *unused) {
   (void)unused;
-  kz_device_enter(thread);
+  kz_device_resume(thread);
   kz_device_finish(thread);
 }
 

@@ -140,6 +140,8 @@ struct kz_module {
   kz_tunable_state *tunables;
   kz_kernel_state *kernels;
   void *device_code;
+  // The most threads in a block that all kernels can run, or 0 if unknown, and the most shared memory of any one's own.
+  kz_int most_threads, static_shared_bytes;
 };
 
 static inline int64_t kz_nanoseconds(void) {
@@ -199,8 +201,15 @@ void kz_pool_stop(kz_context *);
 // report.c
 void kz_add_event(kz_thread *, const char *name, int site, double microseconds);
 
-// cuda_device.c
+// The device layer
+// Starts the device if need be, and lets the calling thread use it.
 void kz_device_enter(kz_thread *);
+// These do the same in two parts, so that a call with no kernels and no arrays never waits for a device. The first
+// starts none, and the second follows it when one is needed.
+void kz_device_resume(kz_thread *);
+void kz_device_need(kz_thread *);
+// The value of a tunable. `value` is null if none is set.
+kz_int kz_device_size(kz_thread *, const char *name, const kz_int *value, kz_int fallback);
 // Waits for all work, and fails if a kernel did.
 void kz_device_finish(kz_thread *);
 // After a failure. A kernel's failure came first, so it replaces the host's.

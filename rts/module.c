@@ -13,7 +13,7 @@ static void kz_load_body(kz_thread *thread, void *argument) {
   const kz_program *program = loading->program;
   if (kz_api_of(program) != thread->context->config.api)
     kz_raise(thread, "internal", -1, "this context cannot run a program for the target %s", program->target);
-  kz_device_enter(thread);
+  kz_device_resume(thread);
   kz_module *module = loading->module = kz_record(thread, 1, sizeof *module);
   module->context = thread->context;
   module->program = program;
@@ -21,7 +21,7 @@ static void kz_load_body(kz_thread *thread, void *argument) {
   module->constants = kz_record(thread, (size_t)program->constant_count, sizeof *module->constants);
   module->tunables = kz_record(thread, (size_t)program->tunable_count, sizeof *module->tunables);
   module->kernels = kz_record(thread, (size_t)program->kernel_count, sizeof *module->kernels);
-  if (thread->on_device && loading->image_bytes) kz_device_load(thread, module, loading->image, loading->image_bytes);
+  if (thread->on_device) kz_device_load(thread, module, loading->image, loading->image_bytes);
 }
 
 kz_module *kz_load(kz_context *context, const kz_program *program, const void *image, kz_int image_bytes) {
@@ -82,7 +82,7 @@ static void kz_run_body(kz_thread *thread, void *argument) {
   kz_slot arguments[slot_count + 1];
   for (int k = 0; k < slot_count; k++) arguments[k] = running->arguments[k];
   for (int k = 0; k < result_slots; k++) running->results[k].size = 0;
-  kz_device_enter(thread);
+  kz_device_resume(thread);
 
   int unique_count = kz_memory_slots(entry->params, entry->param_count, 1, unique), copies = 0;
   int array_count = kz_memory_slots(entry->params, entry->param_count, 0, arrays);
@@ -142,7 +142,9 @@ kz_int kz_tunable(kz_call *call, int index, kz_int fallback) {
   kz_thread *thread = (kz_thread *)call;
   kz_tunable_state *tunable = &thread->module->tunables[index];
   if (thread->computing) __atomic_store_n(&tunable->read_by_constant, 1, __ATOMIC_RELAXED);
-  return tunable->set ? tunable->value : fallback;
+  if (!thread->on_device) return tunable->set ? tunable->value : fallback;
+  return kz_device_size(thread, thread->module->program->tunables[index], tunable->set ? &tunable->value : NULL,
+                        fallback);
 }
 
 // `futhark autotune` reads these lines to learn which values are worth trying.

@@ -140,6 +140,7 @@ static kz_block *kz_reuse_block(kz_store *store, kz_int bytes, kz_int most) {
 }
 
 kz_block *kz_store_take(kz_context *context, kz_int bytes) {
+  if (context->config.api) kz_device_need(&context->main);
   kz_store *store = &context->store;
   kz_int exact = kz_round_up(kz_max(bytes, 1), KZ_DEVICE_UNIT);
   // Up to an eighth more, so that an array that grows a little at a time seldom needs a new block.

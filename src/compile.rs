@@ -35,6 +35,7 @@ pub enum Stage {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Generated {
+    pub target: Target,
     /// A C unit that includes no headers, and defines `kenaz_program` of `rts/program.h`.
     pub host: String,
     /// A CUDA or OpenCL C unit that includes no headers, if there are kernels.

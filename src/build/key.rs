@@ -50,9 +50,19 @@ impl Key {
         Fields::new("object").bytes(compiler.0).list(flags).list(sources).key()
     }
 
-    /// What NVRTC makes of a source.
-    pub fn image(nvrtc: &FileIdentity, flags: &[&str], job: &super::nvrtc::Job) -> Self {
-        Fields::new("image").file(nvrtc).list(flags).json(&job.architecture).json(&job.form).bytes(&job.source).key()
+    /// What NVRTC or nvcc makes of a source.
+    pub fn image(compiler: &FileIdentity, flags: &[&str], job: &super::nvrtc::Job) -> Self {
+        Fields::new("image").file(compiler).list(flags).json(&job.architecture).json(&job.form).bytes(&job.source).key()
+    }
+
+    /// What Clang makes of OpenCL C.
+    pub fn spir(clang: &FileIdentity, flags: &[&str], source: &str) -> Self {
+        Fields::new("spir").file(clang).list(flags).bytes(source).key()
+    }
+
+    /// OpenCL C, which is its own image.
+    pub fn source_image(source: &str) -> Self {
+        Fields::new("source image").bytes(source).key()
     }
 
     /// A host object together with its device image.
@@ -185,6 +195,13 @@ mod tests {
         let by_job = jobs.map(|job| Key::image(&file(), &[], &job));
         let by_file = other_files().map(|file| Key::image(&file, &[], &job()));
         assert_distinct(by_job.into_iter().chain(by_file).chain([Key::image(&file(), &["-w"], &job())]));
+    }
+
+    #[test]
+    fn spir_is_its_clang_flags_and_source() {
+        let keys = [(&[][..], "x"), (&[], "y"), (&["-w"], "x")].map(|(flags, text)| Key::spir(&file(), flags, text));
+        let by_file = other_files().map(|file| Key::spir(&file, &[], "x"));
+        assert_distinct(keys.into_iter().chain(by_file).chain(["x", "y"].map(Key::source_image)));
     }
 
     #[test]

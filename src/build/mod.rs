@@ -5,13 +5,17 @@
 
 mod cache;
 mod cc;
+mod clang;
 mod futhark;
 mod generate;
+mod images;
 mod input;
 mod key;
+mod nvcc;
 pub mod nvrtc;
 mod objects;
 pub mod pool;
+mod tool;
 mod trace;
 
 use std::io;
@@ -25,11 +29,13 @@ use crate::error::{Code, Error, Result};
 use cache::{Disk, Memory};
 pub use cache::{Product, Scratch, create_private_folder};
 pub use cc::Cc;
+pub use clang::Clang;
 pub use futhark::Futhark;
 use futhark::Translation;
 pub use generate::{Checked, Entries};
 pub use input::{Errors, Input, find_entry};
 use key::FileIdentity;
+pub use nvcc::Nvcc;
 use nvrtc::Nvrtc;
 use pool::Pool;
 pub use trace::{Phase, Trace};

@@ -4,13 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use futures_util::future::{OptionFuture, try_join_all};
+use futures_util::future::try_join_all;
 use tempfile::TempDir;
 
 use super::cache::Product;
 use super::cc::{Cc, SHARED_PREFIX};
 use super::key::Key;
-use super::nvrtc::{Form, Job};
 use super::trace::{Phase, Trace};
 use super::{Builder, failed};
 use crate::compile::Generated;
@@ -32,14 +31,14 @@ kenaz_device_image_end:
 /// A program's machine code. Its files last as long as this does.
 pub struct Built {
     host: Arc<Product>,
-    device: Option<Arc<Product>>,
+    pub device: Option<Arc<Product>>,
 }
 
 impl Built {
     pub fn artifact(&self, kind: Kind) -> Artifact {
         let key = Key::artifact(self.host.key, self.device.as_ref().map(|image| image.key)).to_string();
         let device_image = self.device.as_ref().map(|image| image.path.to_path_buf());
-        Artifact { kind, key, object: self.host.path.to_path_buf(), device_image }
+        Artifact { kind, key, object: self.host.path.to_path_buf(), device_image, cache_file: None }
     }
 }
 
@@ -59,20 +58,12 @@ impl Builder {
 
         let folder = self.workshop.folder()?;
         let (image, executable) = (folder.path().join("image"), folder.path().join("server"));
-        let placed = match &program.device {
-            Some(device) => fs::copy(&device.path, image).map(drop),
-            None => fs::write(image, []),
-        };
-        placed.map_err(failed("write the device image"))?;
+        fs::write(image, self.embedded_image(generated, architecture, trace).await?)
+            .map_err(failed("write the device image"))?;
         let mut arguments = link_arguments([&program.host].into_iter().chain(&runtime));
         arguments.extend(["-xassembler", "-"].map(PathBuf::from));
         cc.make(&self.workshop, folder.path(), &arguments, EMBED_IMAGE, &executable).await?;
         fs::read(executable).map_err(failed("read the executable"))
-    }
-
-    pub async fn ptx(&self, source: &str, architecture: Option<u32>, trace: &Trace) -> Result<String> {
-        let ptx = self.image(Job { source: source.into(), architecture, form: Form::Ptx }, trace).await?;
-        Ok(fs::read_to_string(&ptx.path).map_err(failed("read the PTX"))?.trim_end_matches('\0').to_owned())
     }
 
     /// The shared library that runners load.
@@ -100,19 +91,9 @@ impl Builder {
         let host = self.product(Key::object(cc.key, flags, &[host]), |output| async move {
             trace.time(Phase::Cc, cc.make(&self.workshop, self.workshop.scratch(), flags, host, &output)).await
         });
-        let job = generated.device.clone().map(|source| Job { source, architecture, form: Form::Cubin });
-        let device = async { OptionFuture::from(job.map(|job| self.image(job, trace))).await.transpose() };
+        let device = self.device_image(generated, architecture, trace);
         let (device, host) = tokio::try_join!(device, host)?;
         Ok(Built { host, device })
-    }
-
-    async fn image(&self, job: Job, trace: &Trace) -> Result<Arc<Product>> {
-        let nvrtc = self.nvrtc().await?;
-        self.product(nvrtc.key(&job), |output| async move {
-            let image = trace.time(Phase::Nvrtc, nvrtc.compile(&job, &self.workshop.compilers)).await?;
-            fs::write(output, image).map_err(failed("write the device image"))
-        })
-        .await
     }
 
     async fn runtime_objects(&self, cc: &Cc, units: &[&str]) -> Result<Vec<Arc<Product>>> {
@@ -138,7 +119,7 @@ impl Builder {
     }
 
     /// Finds a product in memory or on disk, or else has `make` write it to the path that it is given.
-    async fn product<F>(&self, key: Key, make: impl FnOnce(PathBuf) -> F) -> Result<Arc<Product>>
+    pub(super) async fn product<F>(&self, key: Key, make: impl FnOnce(PathBuf) -> F) -> Result<Arc<Product>>
     where
         F: Future<Output = Result<()>>,
     {

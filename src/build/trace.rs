@@ -9,6 +9,7 @@ pub enum Phase {
     Read,
     Generate,
     Cc,
+    /// NVRTC, or nvcc in its place.
     Nvrtc,
 }
 

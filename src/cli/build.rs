@@ -15,11 +15,14 @@ use crate::service::Life;
 use crate::target::Target;
 
 pub fn build(target: Target, options: Build) -> Outcome<ExitCode> {
-    let Build { program, server, executable, library, output, safe, entry_points } = options;
+    let Build { program, server, executable, library, output, safe, entry_points, architecture } = options;
     let refusal = |message: String| Error::new(Code::BadRequest, message);
     if !server || executable || library {
         let message = "only --server is supported, not --executable or --library; `kenaz run` runs a program once";
         return Err(Error::new(Code::Unsupported, message).into());
+    }
+    if architecture.is_some() && target != Target::Cuda {
+        return Err(refusal("--arch applies only to the target cuda".into()).into());
     }
     let entry_points = entry_points.iter().map(|name| format!("--entry-points={name}"));
     let input =
@@ -32,7 +35,7 @@ pub fn build(target: Target, options: Build) -> Outcome<ExitCode> {
         return Err(refusal(format!("the output would overwrite {}", program.file.display())).into());
     }
     with_service(Life::OneCommand, async |service| {
-        let bytes = program.accept(service.server_executable(&input.into(), target).await?)?;
+        let bytes = program.accept(service.server_executable(&input.into(), target, architecture).await?)?;
         let written = write_executable(&output, &bytes);
         Ok(written.map_err(|error| refusal(format!("cannot write {}: {error}", output.display())))?)
     })

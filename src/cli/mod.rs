@@ -47,6 +47,7 @@ fn dispatch(command: Command) -> Outcome<ExitCode> {
         Command::C(options) => build::build(Target::C, options),
         Command::Multicore(options) => build::build(Target::Multicore, options),
         Command::Cuda(options) => build::build(Target::Cuda, options),
+        Command::Opencl(options) => build::build(Target::Opencl, options),
         Command::Serve(options) => with_service(Life::Server, async |service| serve::serve(service, options).await),
         Command::Doctor => with_service(once, async |service| doctor(&service).await),
         Command::Dataset(options) => forward("dataset", options),
@@ -86,8 +87,8 @@ async fn check(service: &Service, program: Program) -> Outcome {
 }
 
 async fn show(service: &Service, options: options::Show) -> Outcome {
-    let options::Show { program, stage: view, target, entry, json } = options;
-    let shown = service.show(Show { input: program.input()?.into(), view, target, entry, json }).await?;
+    let options::Show { program, stage: view, target, entry, json, architecture } = options;
+    let shown = service.show(Show { input: program.input()?.into(), view, target, entry, json, architecture }).await?;
     print([program.accept(shown)?.trim_end()])
 }
 

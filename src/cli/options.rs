@@ -29,6 +29,8 @@ pub enum Command {
     Multicore(Build),
     /// Build for an NVIDIA GPU
     Cuda(Build),
+    /// Build for an OpenCL device
+    Opencl(Build),
     /// Answer requests over HTTP
     Serve(Serve),
     /// List the toolchains and devices found, and say how to get the missing ones
@@ -62,7 +64,7 @@ pub struct Run {
     /// The entry point [default: main, or the only one]
     #[arg(short, long)]
     pub entry: Option<String>,
-    /// [default: cuda if there is a GPU, or else multicore]
+    /// [default: cuda or opencl if there is a GPU, or else multicore]
     #[arg(long, value_parser = target())]
     pub target: Option<Target>,
     /// Print timings, peak memory and the time of each kernel to standard error
@@ -79,7 +81,7 @@ pub struct Show {
     pub program: Program,
     #[arg(long, value_parser = view())]
     pub stage: View,
-    /// [default: as for `run`, or cuda for device code]
+    /// [default: as for `run`, or the one whose device code the stage is]
     #[arg(long, value_parser = target())]
     pub target: Option<Target>,
     /// Only this entry point
@@ -88,6 +90,9 @@ pub struct Show {
     /// Print a program as JSON IR
     #[arg(long)]
     pub json: bool,
+    /// For ptx, an architecture such as sm_90 [default: that of this machine's GPU]
+    #[arg(long = "arch", value_name = "ARCH", value_parser = architecture)]
+    pub architecture: Option<u32>,
 }
 
 #[derive(Args)]
@@ -110,6 +115,9 @@ pub struct Build {
     /// In a .fut file, make this function an entry point too
     #[arg(long = "entry-point", value_name = "NAME")]
     pub entry_points: Vec<String>,
+    /// For cuda, an architecture such as sm_90 [default: that of this machine's GPU]
+    #[arg(long = "arch", value_name = "ARCH", value_parser = architecture)]
+    pub architecture: Option<u32>,
 }
 
 #[derive(Args)]
@@ -154,12 +162,19 @@ fn target() -> impl TypedValueParser<Value = Target> {
     PossibleValuesParser::new(Target::iter().map(|target| target.to_string())).try_map(|name| name.parse::<Target>())
 }
 
+fn architecture(name: &str) -> Result<u32, &'static str> {
+    name.strip_prefix("sm_").and_then(|number| number.parse().ok()).ok_or("expected a name such as sm_90")
+}
+
 fn view() -> impl TypedValueParser<Value = View> {
-    let names = Stage::iter().map(|stage| stage.to_string()).chain(["c", "cuda", "ptx"].map(String::from));
+    let names =
+        Stage::iter().map(|stage| stage.to_string()).chain(["c", "cuda", "ptx", "opencl", "spir"].map(String::from));
     PossibleValuesParser::new(names).try_map(|name| match &*name {
         "c" => Ok(View::C),
         "cuda" => Ok(View::Cuda),
         "ptx" => Ok(View::Ptx),
+        "opencl" => Ok(View::Opencl),
+        "spir" => Ok(View::Spir),
         stage => stage.parse().map(View::Program),
     })
 }

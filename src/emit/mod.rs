@@ -48,6 +48,7 @@ pub fn emit(program: &Program, options: &Options) -> Result<Generated> {
     let table = table::table(&unit);
     let host = unit.host.assemble(&[PROGRAM_H, HOST_H, SCALAR_H]) + &table;
     Ok(Generated {
+        target: options.target,
         host,
         device: (!unit.kernels.is_empty()).then(|| unit.device_source()),
         entries: program.entries.iter().map(|entry| entry.signature.clone()).collect(),

@@ -125,6 +125,7 @@ functions! {
     context_start: fn(Handle) -> c_int;
     last_error: fn(Handle) -> *const Error;
     describe_device: fn(Handle, *mut DeviceInfo) -> c_int;
+    set_cache_file: fn(Handle, *const c_char);
     clear_caches: fn(Handle);
     load: fn(Handle, *const Program, *const u8, i64) -> Handle;
     unload: fn(Handle);

@@ -7,13 +7,27 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
+use crate::target::Target;
 use crate::value::Value;
 
-/// What a runner runs on. `Cpu` serves the targets `c` and `multicore`.
+/// What a runner runs on, in the order of `kz_api`. `Cpu` serves the targets `c` and `multicore`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
     Cpu,
     Cuda,
+    Opencl,
+}
+
+impl Kind {
+    pub const ALL: [Kind; 3] = [Kind::Cpu, Kind::Cuda, Kind::Opencl];
+
+    pub fn of(target: Target) -> Self {
+        match target {
+            Target::Cuda => Kind::Cuda,
+            Target::Opencl => Kind::Opencl,
+            Target::C | Target::Multicore | Target::Interpreter => Kind::Cpu,
+        }
+    }
 }
 
 /// A built program. A runner reads its files only if it has not loaded this key.
@@ -24,8 +38,10 @@ pub struct Artifact {
     pub key: String,
     /// A shared object that defines `kenaz_program`.
     pub object: PathBuf,
-    /// A cubin or PTX.
+    /// A cubin, PTX or OpenCL C.
     pub device_image: Option<PathBuf>,
+    /// Where the runner keeps the binary that it builds from OpenCL C.
+    pub cache_file: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
@@ -92,13 +108,15 @@ impl From<Error> for Failure {
     }
 }
 
-/// The GPU that CUDA runners use.
+/// The device that the runners of one kind use.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Device {
     pub name: String,
-    /// The compute capability, as the 90 of `sm_90`.
+    pub platform: String,
+    pub is_gpu: bool,
+    /// For CUDA, the compute capability, as the 90 of `sm_90`.
     pub architecture: u32,
     pub memory_bytes: u64,
-    /// The newest CUDA that the driver supports, as 13000 for 13.0.
+    /// For CUDA, the newest version that the driver supports, as 13000 for 13.0.
     pub driver_version: u32,
 }

@@ -40,7 +40,7 @@ fn serve() -> io::Result<()> {
 
 fn converse(runtime: &Runtime, kind: Kind, socket: &mut BufReader<ChildSocket>, window: &mut Window) -> io::Result<()> {
     let context = Context::new(runtime, kind).ok_or(ErrorKind::OutOfMemory)?;
-    let greeting: Greeting = (kind == Kind::Cuda).then(|| context.device()).transpose();
+    let greeting: Greeting = (kind != Kind::Cpu).then(|| context.device()).transpose();
     socket.get_mut().write_all(&wire::frame(&greeting)?)?;
     if greeting.is_err() {
         return Ok(());

@@ -1,7 +1,7 @@
 //! The C runtime, as Rust types. Lifetimes keep its rule that values and modules end before their context, and raw
 //! pointers keep each context on one thread.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, OsString, c_char, c_int, c_void};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::{io, ptr, slice};
@@ -52,7 +52,13 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(runtime: &'a Runtime, kind: Kind) -> Option<Self> {
-        let config = abi::Config { api: kind as c_int, ..Default::default() };
+        // The strings must last as long as the context.
+        let choice = |variable| {
+            let value = std::env::var_os(variable).filter(|_| kind == Kind::Opencl);
+            value.and_then(c_string).map_or(ptr::null(), |value| value.into_raw().cast_const())
+        };
+        let (device, platform) = (choice("KENAZ_OPENCL_DEVICE"), choice("KENAZ_OPENCL_PLATFORM"));
+        let config = abi::Config { api: kind as c_int, device, platform, ..Default::default() };
         let handle = unsafe { (runtime.functions.context_new)(&config) };
         (!handle.is_null()).then_some(Self { kz: &runtime.functions, handle })
     }
@@ -63,6 +69,8 @@ impl<'a> Context<'a> {
         self.check(unsafe { (self.kz.describe_device)(self.handle, &mut info) }).map_err(|failure| failure.error)?;
         Ok(Device {
             name: unsafe { text(info.name.as_ptr()) },
+            platform: unsafe { text(info.platform.as_ptr()) },
+            is_gpu: info.is_gpu != 0,
             architecture: info.architecture as u32,
             memory_bytes: info.memory_bytes as u64,
             driver_version: info.driver_version as u32,
@@ -196,7 +204,12 @@ impl<'a> Module<'a> {
         // SAFETY: running generated code is what this process is for.
         let library = unsafe { open_library(&path, false) }.map_err(|error| cannot_open(&path, &error))?;
         let table = *unsafe { library.get("kenaz_program") }.map_err(|error| cannot_open(&path, &error))?;
-        let handle = unsafe { (context.kz.load)(context.handle, table, image.as_ptr(), image.len() as i64) };
+        let cache_file = program.cache_file.clone().and_then(c_string);
+        // SAFETY: only a load reads the cache file's name, and each sets it first.
+        let handle = unsafe {
+            (context.kz.set_cache_file)(context.handle, cache_file.as_deref().map_or(ptr::null(), CStr::as_ptr));
+            (context.kz.load)(context.handle, table, image.as_ptr(), image.len() as i64)
+        };
         context.check(handle.is_null().into())?;
         Ok(Self { path, context, handle, table, _library: library })
     }
@@ -274,6 +287,10 @@ unsafe fn items<'a, T>(first: *const T, count: usize) -> &'a [T] {
 
 unsafe fn text(string: *const c_char) -> String {
     unsafe { CStr::from_ptr(string) }.to_string_lossy().into_owned()
+}
+
+fn c_string(text: impl Into<OsString>) -> Option<CString> {
+    CString::new(text.into().into_encoded_bytes()).ok()
 }
 
 /// The loader's own words are the error's source.

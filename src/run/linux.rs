@@ -42,10 +42,18 @@ pub fn spawn(settings: &Settings, first_frame: &[u8]) -> io::Result<(Child, Pare
     Ok((child, ParentSocket::from_std(ours)?, SharedFile(shared)))
 }
 
+/// An OpenCL driver may run a linker, and keeps a cache of its own.
 fn driver_needs(name: &OsStr) -> bool {
+    const NAMES: &[&str] = &["HOME", "PATH", "TMPDIR", "XDG_CACHE_HOME", "LD_LIBRARY_PATH", "LD_PRELOAD"];
+    const PREFIXES: &[&str] =
+        &["CUDA_", "NVIDIA_", "KENAZ_OPENCL_", "OCL_", "OPENCL_", "POCL_", "OCLGRIND_", "ROCR_", "HSA_", "RUSTICL_"];
     let name = name.to_string_lossy();
-    ["HOME", "TMPDIR", "LD_LIBRARY_PATH", "LD_PRELOAD"].contains(&&*name)
-        || ["CUDA_", "NVIDIA_"].iter().any(|prefix| name.starts_with(prefix))
+    NAMES.contains(&&*name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether there is a file by which a driver could reach a GPU. This is much quicker than asking OpenCL.
+pub fn may_have_gpu() -> bool {
+    ["/dev/dri", "/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/mali0"].iter().any(|path| Path::new(path).exists())
 }
 
 /// The child's side of [`spawn`].

@@ -16,6 +16,7 @@ use std::path::PathBuf;
 
 pub use call::{Artifact, Call, Device, Event, Failure, Kind, Outcome, Report, Timings};
 pub use child::runner_main;
+pub use linux::may_have_gpu;
 pub use pool::Runners;
 
 /// The hidden subcommand that must lead to [`runner_main`]. It takes no arguments.
@@ -29,7 +30,7 @@ pub struct Settings {
     pub runtime: PathBuf,
     /// The most runners of each kind.
     pub cpu_runners: usize,
-    pub cuda_runners: usize,
+    pub device_runners: usize,
     /// How many idle runners to keep ready, of each kind in use. 0 suits a process that makes one call.
     pub spares: usize,
     /// Variables that runners get besides those that the driver needs.
@@ -39,6 +40,6 @@ pub struct Settings {
 impl Settings {
     pub fn new(executable: PathBuf, runtime: PathBuf) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { executable, runtime, cpu_runners: cores.clamp(2, 16), cuda_runners: 2, spares: 1, environment: vec![] }
+        Self { executable, runtime, cpu_runners: cores.clamp(2, 16), device_runners: 2, spares: 1, environment: vec![] }
     }
 }

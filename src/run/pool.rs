@@ -16,30 +16,17 @@ const DEVICE_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A bounded pool of runners of each kind. Clones share it, and its runners end with the last clone.
 #[derive(Clone)]
-pub struct Runners {
-    cpu: Arc<Pool>,
-    cuda: Arc<Pool>,
-    device: Arc<OnceCell<Device>>,
-}
+pub struct Runners([Arc<Pool>; Kind::ALL.len()]);
 
 impl Runners {
     /// Starts no process.
     pub fn new(settings: Settings) -> Self {
-        let pool = |kind, limit: usize| {
+        Self(Kind::ALL.map(|kind| {
+            let limit = if kind == Kind::Cpu { settings.cpu_runners } else { settings.device_runners };
             let limit = limit.clamp(1, Semaphore::MAX_PERMITS);
-            Arc::new(Pool {
-                kind,
-                settings: settings.clone(),
-                limit,
-                turns: Semaphore::new(limit),
-                idle: Mutex::default(),
-            })
-        };
-        Self {
-            cpu: pool(Kind::Cpu, settings.cpu_runners),
-            cuda: pool(Kind::Cuda, settings.cuda_runners),
-            device: Arc::default(),
-        }
+            let (settings, turns) = (settings.clone(), Semaphore::new(limit));
+            Arc::new(Pool { kind, settings, limit, turns, idle: Mutex::default(), device: OnceCell::new() })
+        }))
     }
 
     /// Starts a runner ahead of need, unless one is idle, and returns at once. Needs a tokio runtime.
@@ -63,24 +50,22 @@ impl Runners {
         result.map_err(|_| Error::new(Code::Timeout, format!("the call did not finish within {limit:?}")))?
     }
 
-    /// Asks a CUDA runner, which answers before it makes its context and then stays warm. The error is
-    /// `ToolchainMissing` if there is no driver or no device.
-    pub async fn device(&self) -> Result<Device> {
-        let ask = self.device.get_or_try_init(async || {
-            let (mut runner, turn) = self.cuda.take(None).await?;
+    /// Asks a runner, which answers before it makes its context and then stays warm. The error is `ToolchainMissing`
+    /// if there is no driver or no device.
+    pub async fn device(&self, kind: Kind) -> Result<Device> {
+        let pool = self.pool(kind);
+        let ask = pool.device.get_or_try_init(async || {
+            let (mut runner, turn) = pool.take(None).await?;
             let device = runner.greet().await?;
-            self.cuda.give_back(runner, turn);
-            device.ok_or_else(|| Error::new(Code::Internal, "a CUDA runner named no device"))
+            pool.give_back(runner, turn);
+            device.ok_or_else(|| Error::new(Code::Internal, "the runner named no device"))
         });
-        let late = |_| Error::new(Code::Timeout, "the NVIDIA driver did not answer");
+        let late = |_| Error::new(Code::Timeout, "the device's driver did not answer");
         timeout(DEVICE_TIMEOUT, ask).await.map_err(late)?.cloned()
     }
 
     fn pool(&self, kind: Kind) -> &Arc<Pool> {
-        match kind {
-            Kind::Cpu => &self.cpu,
-            Kind::Cuda => &self.cuda,
-        }
+        &self.0[kind as usize]
     }
 }
 
@@ -92,6 +77,7 @@ struct Pool {
     turns: Semaphore,
     /// The last to be used is at the back. One that has just started, and may not be ready, is at the front.
     idle: Mutex<VecDeque<Runner>>,
+    device: OnceCell<Device>,
 }
 
 impl Pool {

@@ -27,7 +27,7 @@ pub struct Setup {
     pub kind: Kind,
 }
 
-/// A CUDA runner names its device.
+/// A CUDA or OpenCL runner names its device.
 pub type Greeting = Result<Option<Device>>;
 
 #[derive(Serialize, Deserialize)]

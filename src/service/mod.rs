@@ -12,7 +12,7 @@ use tokio::sync::OnceCell;
 
 use crate::build::pool::Pool;
 use crate::build::{self, Builder, Entries, Input, Product, Trace};
-use crate::compile::Options;
+use crate::compile::{Generated, Options};
 use crate::error::{Code, Result};
 use crate::run::{Device, Kind, Runners};
 use crate::target::Target;
@@ -37,7 +37,7 @@ pub struct Service {
     life: Life,
     /// With the runtime library that they load.
     runners: OnceCell<(Runners, Arc<Product>)>,
-    device: OnceCell<Result<Device>>,
+    devices: [OnceCell<Result<Device>>; Kind::ALL.len()],
     default_target: OnceCell<Target>,
     /// Pools of their own, so that a long interpretation or a large value holds up no compilation.
     interpreters: Pool,
@@ -56,7 +56,7 @@ impl Service {
             builder: Builder::new(settings)?,
             life,
             runners: OnceCell::new(),
-            device: OnceCell::new(),
+            devices: Default::default(),
             default_target: OnceCell::new(),
             interpreters: Pool::default(),
             codecs: Pool::default(),
@@ -67,9 +67,11 @@ impl Service {
     pub async fn warm(&self) -> Result<()> {
         let runners = self.runners().await?;
         runners.warm(Kind::Cpu);
-        if let Ok(device) = self.device().await {
-            runners.warm(Kind::Cuda);
-            self.builder.nvrtc().await?.warm(Some(device.architecture), &self.builder.workshop.compilers).await?;
+        runners.warm(Kind::of(self.default_target().await));
+        if let Ok(device) = self.device(Kind::Cuda).await
+            && let Ok(nvrtc) = self.builder.nvrtc().await
+        {
+            nvrtc.warm(Some(device.architecture), &self.builder.workshop.compilers).await?;
         }
         Ok(())
     }
@@ -80,12 +82,17 @@ impl Service {
     }
 
     /// Builds an executable that serves all of a program's entry points over the line protocol.
-    pub async fn server_executable(&self, input: &Arc<Input>, target: Target) -> Result<Made<Vec<u8>>, Fault> {
+    pub async fn server_executable(
+        &self,
+        input: &Arc<Input>,
+        target: Target,
+        architecture: Option<u32>,
+    ) -> Result<Made<Vec<u8>>, Fault> {
         let build = async {
             let (capabilities, trace) = (self.builder.cc().await?.probe.capabilities.clone(), Trace::default());
             let options = Options { target, capabilities, entry: None, standalone: true };
             let generated = self.builder.generate(input, options, Entries::AsGiven, &trace).await?;
-            let architecture = if generated.device.is_some() { self.architecture().await } else { None };
+            let architecture = self.architecture(&generated, architecture).await;
             let output = self.builder.server(&generated, architecture, &trace).await?;
             Ok(Made { output, warnings: generated.warnings.clone() })
         };
@@ -103,8 +110,13 @@ impl Service {
 
     async fn default_target(&self) -> Target {
         let choose = async || {
-            let has_gpu = self.builder.nvrtc().await.is_ok() && self.device().await.is_ok();
-            if has_gpu { Target::Cuda } else { Target::Multicore }
+            if self.builder.can_build_cuda().await && self.device(Kind::Cuda).await.is_ok() {
+                Target::Cuda
+            } else if crate::run::may_have_gpu() && self.device(Kind::Opencl).await.is_ok_and(|device| device.is_gpu) {
+                Target::Opencl
+            } else {
+                Target::Multicore
+            }
         };
         *self.default_target.get_or_init(choose).await
     }
@@ -119,16 +131,20 @@ impl Service {
         self.runners.get_or_try_init(start).await.map(|(runners, _)| runners)
     }
 
-    /// That there is no GPU is remembered too, so that asking costs one runner in all.
-    async fn device(&self) -> Result<Device> {
-        let ask = async || match self.runners().await?.device().await {
+    /// That there is no device is remembered too, so that asking costs one runner in all.
+    async fn device(&self, kind: Kind) -> Result<Device> {
+        let ask = async || match self.runners().await?.device(kind).await {
             Err(error) if error.code != Code::ToolchainMissing => Err(error),
             answer => Ok(answer),
         };
-        self.device.get_or_try_init(ask).await?.clone()
+        self.devices[kind as usize].get_or_try_init(ask).await?.clone()
     }
 
-    async fn architecture(&self) -> Option<u32> {
-        self.device().await.ok().map(|device| device.architecture)
+    /// The CUDA architecture to build for: the one named, or else that of this machine's GPU, if that is needed.
+    async fn architecture(&self, generated: &Generated, named: Option<u32>) -> Option<u32> {
+        if named.is_some() || generated.target != Target::Cuda || generated.device.is_none() {
+            return named;
+        }
+        self.device(Kind::Cuda).await.ok().map(|device| device.architecture)
     }
 }

@@ -22,7 +22,7 @@ pub struct RunRequest {
     pub source: String,
     /// By default `kenaz`.
     pub language: Option<Language>,
-    /// By default `cuda` if there is a GPU, or else `multicore`.
+    /// By default `cuda` if there is an NVIDIA GPU, `opencl` if there is another, or else `multicore`.
     pub target: Option<Target>,
     /// By default `main`, or the only entry point.
     pub entry: Option<String>,
@@ -79,9 +79,9 @@ pub struct Timings {
     /// From the checked program to C and CUDA.
     pub generate_ms: f64,
     pub cc_ms: f64,
-    /// At the same time as `cc_ms`.
+    /// NVRTC or nvcc, at the same time as `cc_ms`.
     pub nvrtc_ms: f64,
-    /// Loading the program into a runner.
+    /// Loading the program into a runner. For `opencl` this includes compiling its kernels.
     pub load_ms: f64,
     pub upload_ms: f64,
     pub run_ms: f64,

@@ -100,13 +100,13 @@ impl Service {
 
     async fn execute(&self, call: Call, target: Target, trace: &Trace) -> Result<Ran, Errors> {
         let Call { input, entry, arguments, profile, timeout_ms, .. } = call;
-        let kind = if target == Target::Cuda { Kind::Cuda } else { Kind::Cpu };
+        let kind = Kind::of(target);
         let build = async {
             let capabilities = self.builder.cc().await?.probe.capabilities.clone();
             let options = Options { target, capabilities, entry, standalone: false };
             let generated = self.builder.generate(&input, options, Entries::One, trace).await?;
             let (interface, arguments) = self.read(arguments, &generated.entries[0], &generated.opaque_types).await?;
-            let architecture = if kind == Kind::Cuda { Some(self.device().await?.architecture) } else { None };
+            let architecture = if kind == Kind::Cuda { Some(self.device(kind).await?.architecture) } else { None };
             let built = self.builder.loadable(&generated, architecture, trace).await?;
             Ok::<_, Errors>((generated, interface, arguments, built))
         };
@@ -114,7 +114,12 @@ impl Service {
         let runners = async { Ok(self.runners().await.inspect(|runners| runners.warm(kind))?) };
         let ((generated, interface, arguments, built), runners) = tokio::try_join!(biased; build, runners)?;
 
-        let (program, timeout) = (built.artifact(kind), Duration::from_millis(timeout_ms.into()));
+        let (mut program, timeout) = (built.artifact(kind), Duration::from_millis(timeout_ms.into()));
+        if kind == Kind::Opencl
+            && let Some(image) = &built.device
+        {
+            program.cache_file = self.builder.binary_cache(image, &self.device(kind).await?);
+        }
         let call = run::Call { program, entry: 0, arguments, profile, tunables: Vec::new(), timeout };
         let locate = |site: Option<usize>| generated.sites.get(site?)?.clone();
         let outcome = runners.call(call).await;

@@ -17,6 +17,8 @@ pub struct Show {
     pub entry: Option<String>,
     /// Prints a program as JSON IR.
     pub json: bool,
+    /// For PTX, as the 90 of `sm_90`. By default that of this machine's GPU.
+    pub architecture: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +27,9 @@ pub enum View {
     C,
     Cuda,
     Ptx,
+    Opencl,
+    /// As LLVM's assembly text.
+    Spir,
 }
 
 impl Service {
@@ -33,12 +38,20 @@ impl Service {
         self.view(show).await.map_err(Fault::of(&input))
     }
 
-    async fn view(&self, Show { input, view, target, entry, json }: Show) -> Result<Made<String>, Errors> {
+    async fn view(
+        &self,
+        Show { input, view, target, entry, json, architecture }: Show,
+    ) -> Result<Made<String>, Errors> {
         let refuse = |message| Err(Error::new(Code::BadRequest, message).into());
+        if architecture.is_some() && view != View::Ptx {
+            return refuse("only the stage ptx depends on an architecture");
+        }
         let target = match (view, target) {
             (View::Program(Stage::Checked), _) => Target::C,
             (View::Cuda | View::Ptx, None | Some(Target::Cuda)) => Target::Cuda,
-            (View::Cuda | View::Ptx, _) => return refuse("only the target cuda has device code"),
+            (View::Cuda | View::Ptx, _) => return refuse("only the target cuda has this stage"),
+            (View::Opencl | View::Spir, None | Some(Target::Opencl)) => Target::Opencl,
+            (View::Opencl | View::Spir, _) => return refuse("only the target opencl has this stage"),
             (_, Some(Target::Interpreter)) => return refuse("the interpreter's only stage is `checked`"),
             (_, Some(target)) => target,
             (_, None) => self.default_target().await,
@@ -63,10 +76,13 @@ impl Service {
         }
         let generated = self.builder.generate(&input, options, Entries::AsGiven, &trace).await?;
         let output = match (view, &generated.device) {
-            (View::Cuda, Some(device)) => device.clone(),
-            (View::Ptx, Some(device)) => self.builder.ptx(device, self.architecture().await, &trace).await?,
-            (View::Cuda | View::Ptx, None) => "// This program has no kernels.".into(),
-            _ => generated.host.clone(),
+            (View::C | View::Program(_), _) => generated.host.clone(),
+            (_, None) => "// This program has no kernels.".into(),
+            (View::Cuda | View::Opencl, Some(device)) => device.clone(),
+            (View::Ptx, Some(device)) => {
+                self.builder.ptx(device, self.architecture(&generated, architecture).await, &trace).await?
+            }
+            (View::Spir, Some(device)) => self.builder.spir(device).await?,
         };
         Ok(Made { output, warnings: generated.warnings.clone() })
     }

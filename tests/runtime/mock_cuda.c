@@ -133,7 +133,8 @@ int cuStreamSynchronize(void *stream) {
 }
 
 int cuModuleLoadData(void **module, const void *image) {
-  return strcmp(image, "mock") ? INVALID_IMAGE : acquire(module, 1);
+  int known = strcmp(image, "mock") == 0 || strncmp(image, "\177ELF", 4) == 0 || strstr(image, ".target sm_90");
+  return known ? acquire(module, 1) : INVALID_IMAGE;
 }
 int cuModuleUnload(void *module) { return release(module); }
 
@@ -141,6 +142,10 @@ int cuModuleGetFunction(function **found, void *module, const char *name) {
   for (int k = 0; module && k < 4; k++)
     if (strcmp(functions[k].name, name) == 0) return *found = &functions[k], 0;
   return NOT_FOUND;
+}
+
+int cuFuncGetAttribute(int *value, int attribute, function *kernel) {
+  return *value = kernel->run == greedy ? 640 : 1024, attribute;
 }
 
 int cuFuncSetAttribute(function *kernel, int attribute, int value) {

@@ -95,8 +95,13 @@ async fn a_runner_is_reused_until_its_call_is_dropped_or_it_dies() {
 async fn a_busy_runner_dies_with_its_parent() {
     if let Some(folder) = std::env::var_os("KENAZ_TEST_BUILT").map(PathBuf::from) {
         let runners = Runners::new(Settings::new(env!("CARGO_BIN_EXE_kenaz").into(), folder.join("runtime.so")));
-        let program =
-            Artifact { kind: Kind::Cpu, key: "host".into(), object: folder.join("host.so"), device_image: None };
+        let program = Artifact {
+            kind: Kind::Cpu,
+            key: "host".into(),
+            object: folder.join("host.so"),
+            device_image: None,
+            cache_file: None,
+        };
         let nap = |milliseconds| runners.call(call(program.clone(), &HOST_ENTRIES, "nap", vec![number(milliseconds)]));
         let runner = integer(&nap(0).await.unwrap().results[0]);
         let _ = tokio::join!(biased; nap(100_000), async { eprintln!("{runner}") });
@@ -165,9 +170,15 @@ async fn a_runner_has_a_clean_environment_big_stacks_and_warm_memory() {
 async fn a_cuda_runner_is_replaced_after_a_fault() {
     let runners = Runners::new(settings());
     runners.warm(Kind::Cuda);
-    let expected =
-        Device { name: "Mock GPU 0".into(), architecture: 90, memory_bytes: 128 << 20, driver_version: 13000 };
-    assert_eq!(runners.device().await, Ok(expected));
+    let expected = Device {
+        name: "Mock GPU 0".into(),
+        platform: "CUDA".into(),
+        is_gpu: true,
+        architecture: 90,
+        memory_bytes: 128 << 20,
+        driver_version: 13000,
+    };
+    assert_eq!(runners.device(Kind::Cuda).await, Ok(expected));
     let failure = runners.call(device("wild", [number(0)])).await.unwrap_err();
     assert_eq!((failure.error.code, failure.site), (Code::Crashed, Some(0)));
 
@@ -186,7 +197,7 @@ async fn what_is_missing_is_named() {
     let mut no_device = settings();
     no_device.environment.push(("CUDA_MOCK_NO_DEVICE".into(), "1".into()));
     let runners = Runners::new(no_device);
-    assert_eq!(runners.device().await.unwrap_err().code, Code::ToolchainMissing);
+    assert_eq!(runners.device(Kind::Cuda).await.unwrap_err().code, Code::ToolchainMissing);
     assert_eq!(runners.call(device("iota", [number(1)])).await.unwrap_err().error.code, Code::ToolchainMissing);
 
     let absent = || FOLDER.join("absent");
@@ -202,13 +213,25 @@ fn settings() -> Settings {
 }
 
 fn host(entry: &str, arguments: impl Into<Vec<Value>>) -> Call {
-    let program = Artifact { kind: Kind::Cpu, key: "host".into(), object: HOST_PROGRAM.clone(), device_image: None };
+    let program = Artifact {
+        kind: Kind::Cpu,
+        key: "host".into(),
+        object: HOST_PROGRAM.clone(),
+        device_image: None,
+        cache_file: None,
+    };
     call(program, &HOST_ENTRIES, entry, arguments.into())
 }
 
 fn device(entry: &str, arguments: impl Into<Vec<Value>>) -> Call {
     let device_image = Some(FOLDER.join("image"));
-    let program = Artifact { kind: Kind::Cuda, key: "device".into(), object: DEVICE_PROGRAM.clone(), device_image };
+    let program = Artifact {
+        kind: Kind::Cuda,
+        key: "device".into(),
+        object: DEVICE_PROGRAM.clone(),
+        device_image,
+        cache_file: None,
+    };
     call(program, &DEVICE_ENTRIES, entry, arguments.into())
 }
 

@@ -13,18 +13,26 @@ const NAMES: &[&str] = &["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12"];
 
 pub async fn library(pool: &Pool) -> Result<FileIdentity> {
     if let Some(path) = env::var_os("KENAZ_NVRTC").map(PathBuf::from) {
+        if path == Path::new("none") {
+            return Err(Error::new(Code::ToolchainMissing, "NVRTC is hidden, since KENAZ_NVRTC is `none`."));
+        }
         let found = if path.is_dir() { in_folder(&path) } else { FileIdentity::of(&path).ok() };
         return found.ok_or_else(|| missing(&format!("NVRTC is not at {}, which KENAZ_NVRTC names", path.display())));
     }
     let loader_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let roots = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].into_iter().filter_map(env::var_os).map(PathBuf::from);
-    let toolkits = roots.chain(["/usr/local/cuda".into()]).flat_map(|root| [root.join("lib64"), root.join("lib")]);
+    let toolkits = toolkits().flat_map(|root| [root.join("lib64"), root.join("lib")]);
     // An empty variable must not make the current folder a source of code.
     let mut folders = env::split_paths(&loader_path).chain(toolkits).filter(|folder| folder.is_absolute());
     match folders.find_map(|folder| in_folder(&folder)) {
         Some(library) => Ok(library),
         None => known_to_loader(pool).await.ok_or_else(|| missing("NVRTC was not found")),
     }
+}
+
+/// The folders where a CUDA toolkit may be.
+pub fn toolkits() -> impl Iterator<Item = PathBuf> {
+    let roots = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].into_iter().filter_map(env::var_os).map(PathBuf::from);
+    roots.chain(["/usr/local/cuda".into()])
 }
 
 fn in_folder(folder: &Path) -> Option<FileIdentity> {

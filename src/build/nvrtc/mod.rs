@@ -14,14 +14,16 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
 use super::key::{FileIdentity, Key};
 use super::pool::Pool;
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
+pub(super) use locate::toolkits;
 pub use worker::worker_main;
 
 /// The hidden subcommand that must lead to [`worker_main`]. It takes the library's path.
 pub const SUBCOMMAND: &str = "nvrtc-worker";
 
-/// Floating point stays IEEE, apart from fused multiply and add.
-const FLAGS: &[&str] = &["--std=c++17", "--fmad=true", "--ftz=false", "--prec-div=true", "--prec-sqrt=true", "-w"];
+/// Floating point stays IEEE, apart from fused multiply and add. nvcc takes these too.
+pub(super) const FLAGS: &[&str] =
+    &["--std=c++17", "--fmad=true", "--ftz=false", "--prec-div=true", "--prec-sqrt=true", "-w"];
 
 /// Flags that only save time, with the first version that has each. `--minimal` leaves out declarations that generated
 /// code never uses, and `--no-cache` keeps NVRTC from starting the driver for a cache that repeats ours.
@@ -30,6 +32,9 @@ const QUICK_FLAGS: &[((i32, i32), &str)] = &[((12, 4), "--minimal"), ((12, 9), "
 /// Has glibc keep freed memory for the next compilation. Faulting it in again takes a tenth of a small one's time.
 const KEEP_MEMORY: [(&str, &str); 2] =
     [("MALLOC_TRIM_THRESHOLD_", "268435456"), ("MALLOC_MMAP_THRESHOLD_", "33554432")];
+
+/// With no device to ask, PTX is for the oldest architecture from this one on that the compiler knows.
+const PORTABLE_ARCHITECTURE: u32 = 70;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
@@ -41,10 +46,31 @@ pub struct Job {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Form {
-    /// Machine code, if there is a device that NVRTC knows, or else PTX.
+    /// Machine code, if the compiler knows the architecture, or else PTX.
     Cubin,
     /// Text, ended by a zero byte.
     Ptx,
+}
+
+impl Job {
+    /// The form that `compiler` can give, and the name of the newest architecture among those it knows that will do.
+    pub(super) fn settle(&self, compiler: &str, known: &[u32]) -> Result<(Form, String)> {
+        let known = known.iter().copied();
+        let chosen = match self.architecture {
+            Some(device) => known.filter(|known| *known <= device).max(),
+            None => known.filter(|known| *known >= PORTABLE_ARCHITECTURE).min(),
+        };
+        let Some(chosen) = chosen else {
+            let wanted = self.architecture.unwrap_or(PORTABLE_ARCHITECTURE);
+            let advice = "Name a compiler that can in KENAZ_NVRTC or KENAZ_NVCC";
+            let message = format!("{compiler} cannot compile for sm_{wanted}. {advice}.");
+            return Err(Error::new(Code::ToolchainMissing, message));
+        };
+        Ok(match self.form {
+            Form::Cubin if self.architecture == Some(chosen) => (Form::Cubin, format!("sm_{chosen}")),
+            _ => (Form::Ptx, format!("compute_{chosen}")),
+        })
+    }
 }
 
 pub struct Nvrtc {

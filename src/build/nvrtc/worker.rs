@@ -10,9 +10,6 @@ use libloading::Library;
 use super::{FLAGS, Form, Job, QUICK_FLAGS};
 use crate::error::{Code, Error, Result};
 
-/// With no device to ask, PTX is for the oldest architecture from this one on that NVRTC knows.
-const PORTABLE_ARCHITECTURE: c_int = 70;
-
 /// Answers jobs from standard input until it ends.
 pub fn worker_main(library: &Path) -> io::Result<()> {
     let compiler = Compiler::load(library).map_err(|error| {
@@ -38,8 +35,7 @@ type Getter = (unsafe extern "C" fn(Handle, *mut usize) -> c_int, unsafe extern 
 
 struct Compiler {
     version: (c_int, c_int),
-    /// In ascending order.
-    architectures: Vec<c_int>,
+    architectures: Vec<u32>,
     create: unsafe extern "C" fn(*mut Handle, *const c_char, *const c_char, c_int, Strings, Strings) -> c_int,
     compile: unsafe extern "C" fn(Handle, c_int, Strings) -> c_int,
     destroy: unsafe extern "C" fn(*mut Handle) -> c_int,
@@ -61,7 +57,7 @@ impl Compiler {
             library.get::<Version>("nvrtcVersion")?(&mut major, &mut minor);
             library.get::<Query>("nvrtcGetNumSupportedArchs")?(&mut count);
             let mut architectures = vec![0; count as usize];
-            library.get::<Query>("nvrtcGetSupportedArchs")?(architectures.as_mut_ptr());
+            library.get::<Query>("nvrtcGetSupportedArchs")?(architectures.as_mut_ptr().cast());
             // NVRTC opens this by name alone, which fails in a folder that the loader does not search.
             let builtins = Library::new(path.with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}"))).ok();
             Ok(Self {
@@ -80,13 +76,10 @@ impl Compiler {
     }
 
     fn compile(&self, job: Job) -> Result<Vec<u8>> {
-        let device = job.architecture.map(u32::cast_signed);
-        let architecture = self.architecture(device)?;
-        let (prefix, output) = match job.form {
-            Form::Cubin if device == Some(architecture) => ("sm", self.cubin),
-            _ => ("compute", self.ptx),
-        };
-        let architecture = format!("--gpu-architecture={prefix}_{architecture}");
+        let (major, minor) = self.version;
+        let (form, architecture) = job.settle(&format!("NVRTC {major}.{minor}"), &self.architectures)?;
+        let output = if form == Form::Cubin { self.cubin } else { self.ptx };
+        let architecture = format!("--gpu-architecture={architecture}");
         let quick = QUICK_FLAGS.iter().filter(|(since, _)| self.version >= *since).map(|(_, flag)| *flag);
         let flags = FLAGS.iter().copied().chain(quick).chain([&*architecture]);
         let flags: Vec<_> = flags.map(|flag| CString::new(flag).expect("flags hold no zero byte")).collect();
@@ -120,20 +113,5 @@ impl Compiler {
             (self.destroy)(&mut program);
             image
         }
-    }
-
-    /// The newest known architecture whose code the device can run.
-    fn architecture(&self, device: Option<c_int>) -> Result<c_int> {
-        let mut known = self.architectures.iter().copied();
-        let chosen = match device {
-            Some(device) => known.rfind(|known| *known <= device),
-            None => known.find(|known| *known >= PORTABLE_ARCHITECTURE),
-        };
-        chosen.ok_or_else(|| {
-            let ((major, minor), wanted) = (self.version, device.unwrap_or(PORTABLE_ARCHITECTURE));
-            let message =
-                format!("NVRTC {major}.{minor} cannot compile for sm_{wanted}. Name one that can in KENAZ_NVRTC.");
-            Error::new(Code::ToolchainMissing, message)
-        })
     }
 }

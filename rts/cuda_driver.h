@@ -1,10 +1,8 @@
-// What the CUDA parts of the runtime share. The driver is found at run time, so its interface is declared here.
-#ifndef KZ_CUDA_SHARED_H
-#define KZ_CUDA_SHARED_H
+// The CUDA driver is found at run time, so its interface is declared here.
+#ifndef KZ_CUDA_DRIVER_H
+#define KZ_CUDA_DRIVER_H
 
-#include "internal.h"
-
-#include "device_state.h"
+#include "device.h"
 
 // CUdeviceptr. The driver's handles are plain pointers, and its results, devices and enums are ints.
 typedef unsigned long long kz_address;
@@ -28,6 +26,7 @@ typedef unsigned long long kz_address;
   F(module_load, "cuModuleLoadData", void **, const void *)                                                            \
   F(module_unload, "cuModuleUnload", void *)                                                                           \
   F(module_function, "cuModuleGetFunction", void **, void *, const char *)                                             \
+  F(function_get, "cuFuncGetAttribute", int *, int, void *)                                                            \
   F(function_set, "cuFuncSetAttribute", void *, int, int)                                                              \
   F(launch, "cuLaunchKernel", void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,    \
     void **, void **)                                                                                                  \
@@ -47,12 +46,13 @@ typedef unsigned long long kz_address;
 #define KZ_CUDA_FIELD(field, symbol, ...) int (*field)(__VA_ARGS__);
 typedef struct {
   KZ_CUDA_FUNCTIONS(KZ_CUDA_FIELD)
-} kz_cuda_driver;
+} kz_cuda_functions;
 
 enum {
   KZ_CUDA_OUT_OF_MEMORY = 2,
   KZ_CUDA_STREAM_NON_BLOCKING = 1,
   KZ_CUDA_HOST_MAPPED = 2,
+  KZ_CUDA_FUNCTION_MOST_THREADS = 0,
   KZ_CUDA_FUNCTION_DYNAMIC_SHARED = 8,
   KZ_CUDA_MULTIPROCESSORS = 16,
   KZ_CUDA_THREADS_PER_MULTIPROCESSOR = 39,
@@ -61,61 +61,23 @@ enum {
   KZ_CUDA_SHARED_OPT_IN = 97,
 };
 
-#define KZ_STAGED_BYTES (64 << 10)
-#define KZ_TIMERS 256
-
-// Host memory that the device can reach.
 typedef struct {
-  char read[KZ_STAGED_BYTES];
-  // Filled from the front by writes that may still be under way.
-  char written[4 * KZ_STAGED_BYTES];
-  kz_device_outcome outcome;
-} kz_pinned;
-
-typedef struct {
-  void *start, *stop;
-  const char *name;
-  int site;
-} kz_timer;
-
-struct kz_device {
-  kz_cuda_driver cuda;
-  // How far it has come: a device is chosen, its context is ready, it has had a fault that lasts.
-  int chosen, ready, broken;
+  kz_device device;
+  kz_cuda_functions call;
   int id;
-  kz_device_info info;
-  kz_int threads, shared_bytes;
-  void *context, *stream;
-  kz_pinned *pinned;
-  kz_int written_bytes;
-  // The kz_device_state, and the device's address of the outcome.
-  kz_address state, outcome;
-  // Work was given since the last wait, and among it a kernel that may fail a check.
-  int busy, unchecked;
-  // The kernel that a fault is most likely due to, or null.
-  const kz_kernel *last_kernel;
-  kz_timer timers[KZ_TIMERS];
-  int timer_count;
-};
+  void *context;
+  // The device's address of the pinned outcome.
+  kz_address outcome;
+} kz_cuda;
 
 #pragma GCC visibility push(hidden)
 
-// cuda_driver.c
-kz_device *kz_cuda_choose(kz_thread *);
-const char *kz_cuda_reason(const kz_device *, int result);
-
-// cuda_device.c
-// Fails unless the result is success. `doing` completes "cannot".
-void kz_cuda_check(kz_thread *, int result, const char *doing, int site);
-// Waits for all work, but does not look at the outcome.
-void kz_cuda_wait(kz_thread *);
-// Fails if the last kernel failed a check.
-void kz_cuda_settle(kz_thread *);
-// Clears the outcome, and gives the next kernel this arena.
-void kz_cuda_reset_state(kz_thread *, void *arena, kz_int arena_bytes);
-// Around each piece of work.
-void kz_cuda_begin(kz_thread *, const char *name, int site);
-void kz_cuda_end(kz_thread *);
+// cuda_code.c
+int kz_cuda_load(kz_thread *, kz_module *, kz_bytes binary);
+void kz_cuda_build(kz_thread *, kz_module *, kz_bytes source, kz_bytes *binary);
+void kz_cuda_unload(kz_device *, kz_module *);
+kz_int kz_cuda_kernel_threads(kz_thread *, kz_int wanted);
+void kz_cuda_prepare(kz_thread *, int kernel, kz_int shared_bytes, void **arguments);
 
 #pragma GCC visibility pop
 
