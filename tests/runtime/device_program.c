@@ -66,16 +66,18 @@ static const kz_entry entries[] = {
     ENTRY(churn, PORTS(NUMBER), PORTS(NUMBER)),
 };
 
+static const unsigned char argument_bytes[] = {8, 8, 8};
+
 const kz_program kenaz_program = {
     .target = "cuda",
     .entry_count = COUNT(entries),
     .kernel_count = 4,
     .tunable_count = 1,
     .entries = entries,
-    .kernels = (const kz_kernel[]){{"count_up", "map", 1, 0, 0, 0},
-                                   {"at_most", "check", 0, 1, 0, 0},
-                                   {"greedy", "irregular", 1, 1, 1, (const int[]){1, -1}},
-                                   {"wild", "stray", 0, 0, 0, 0}},
+    .kernels = (const kz_kernel[]){{"count_up", "map", 1, 0, 0, 0, 3, argument_bytes},
+                                   {"at_most", "check", 0, 1, 0, 0, 3, argument_bytes},
+                                   {"greedy", "irregular", 1, 1, 1, (const int[]){1, -1}, 3, argument_bytes},
+                                   {"wild", "stray", 0, 0, 0, 0, 3, argument_bytes}},
     .tunables = (const char *const[]){"shared"},
     .checks = (const kz_check[]){{"assertion_failed", "%i is above %i", 0}, {"division_by_zero", "on the host", 1}},
     .sites = (const char *const[]){"g.kz:2:1-5", "g.kz:1:1-5"},
