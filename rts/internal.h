@@ -193,6 +193,9 @@ void kz_store_free(kz_context *);
 // How far past a page boundary the next large array should start.
 kz_int kz_stagger(unsigned *colour);
 
+// module.c
+int kz_slot_count(const kz_port *, int count);
+
 // parallel.c
 int kz_available_cores(void);
 // Frees the pool, but not its threads' states.

@@ -58,7 +58,7 @@ typedef struct {
   const kz_slot *arguments;
 } kz_running;
 
-static int kz_slot_count(const kz_port *ports, int count) {
+int kz_slot_count(const kz_port *ports, int count) {
   int slots = 0;
   for (int k = 0; k < count; k++) slots += kz_port_slots(&ports[k]);
   return slots;

@@ -104,8 +104,7 @@ int kz_value_rank(const kz_port *type) {
 }
 
 const kz_int *kz_value_shape(const kz_port *type, const kz_slot *array) {
-  static const kz_int none[KZ_MOST_RANK];
-  return type->component_count ? &array[1].size : none;
+  return kz_value_rank(type) ? &array[1].size : NULL;
 }
 
 // Where an element comes in row-major order, or -1.
@@ -143,6 +142,9 @@ static int kz_copy_between(kz_context *context, kz_copying copy) {
   return kz_attempt(context, NULL, kz_copy_body, &copy);
 }
 
+// Elements may have no components. Their array then has one, which only keeps its sizes.
+static int kz_element_components(const kz_port *type) { return type->form ? type->form->elem->component_count : 1; }
+
 static kz_component kz_element_component(const kz_port *type, int component) {
   return (kz_component){type->components[component].elem, type->components[component].rank - kz_value_rank(type)};
 }
@@ -153,7 +155,7 @@ int kz_value_index(kz_context *context, const kz_port *type, kz_slot *result, co
   if (position < 0) return 1;
   int rank = kz_value_rank(type), failed = 0;
   kz_slot *part = result;
-  for (int c = 0; c < type->component_count; array += 1 + type->components[c++].rank) {
+  for (int c = 0; c < kz_element_components(type); array += 1 + type->components[c++].rank) {
     kz_component inner = kz_element_component(type, c);
     part->size = 0;
     for (int axis = 1; axis <= inner.rank; axis++) part[axis] = array[rank + axis];
@@ -169,7 +171,7 @@ int kz_value_index(kz_context *context, const kz_port *type, kz_slot *result, co
 
 static int kz_check_element(kz_context *context, const kz_port *type, const kz_slot *array, const kz_slot *element) {
   int rank = kz_value_rank(type);
-  for (int c = 0; c < type->component_count; array += 1 + type->components[c++].rank) {
+  for (int c = 0; c < kz_element_components(type); array += 1 + type->components[c++].rank) {
     int inner = type->components[c].rank - rank;
     if (memcmp(array + 1 + rank, element + 1, (size_t)inner * sizeof *element))
       return kz_reject(context, "size_mismatch", "the elements of an array of type %s differ in size", type->type);
@@ -180,7 +182,8 @@ static int kz_check_element(kz_context *context, const kz_port *type, const kz_s
 
 static int kz_write_element(kz_context *context, const kz_port *type, const kz_slot *array, const kz_slot *element,
                             kz_int position) {
-  for (int c = 0; c < type->component_count; array += 1 + type->components[c++].rank) {
+  if (!kz_element_components(type)) return kz_memory_write(context, array->memory, position, "\1", 1);
+  for (int c = 0; c < kz_element_components(type); array += 1 + type->components[c++].rank) {
     kz_component inner = kz_element_component(type, c);
     kz_int bytes = kz_value_bytes(inner, element);
     if (inner.rank ? kz_copy_between(context, (kz_copying){array->memory, element->memory, position * bytes, 0, bytes})
@@ -201,13 +204,17 @@ static int kz_unshare(kz_context *context, kz_component type, kz_slot *array) {
   return failed;
 }
 
+int kz_value_unshare(kz_context *context, const kz_port *type, kz_slot *value) {
+  for (int c = 0; c < type->component_count; value += 1 + type->components[c++].rank)
+    if (type->components[c].rank && kz_unshare(context, type->components[c], value)) return 1;
+  return 0;
+}
+
 int kz_value_set(kz_context *context, const kz_port *type, kz_slot *array, const kz_slot *element,
                  const kz_int *indices) {
   kz_int position = kz_element_position(context, type, array, indices);
   if (position < 0 || kz_check_element(context, type, array, element)) return 1;
-  for (int c = 0, slot = 0; c < type->component_count; slot += 1 + type->components[c++].rank)
-    if (kz_unshare(context, type->components[c], array + slot)) return 1;
-  return kz_write_element(context, type, array, element, position);
+  return kz_value_unshare(context, type, array) || kz_write_element(context, type, array, element, position);
 }
 
 int kz_value_of_elements(kz_context *context, const kz_port *type, kz_slot *result, const kz_int *shape,
@@ -226,7 +233,7 @@ int kz_value_of_elements(kz_context *context, const kz_port *type, kz_slot *resu
   for (int c = 0, slot = 0; c < type->component_count; part += 1 + type->components[c++].rank) {
     int inner = type->components[c].rank - rank;
     memcpy(part + 1, shape, (size_t)rank * sizeof *shape);
-    if (count) memcpy(part + 1 + rank, elements[0] + slot + 1, (size_t)inner * sizeof *part);
+    if (count && inner) memcpy(part + 1 + rank, elements[0] + slot + 1, (size_t)inner * sizeof *part);
     if (!(part->memory = kz_memory_new(context, kz_value_bytes(type->components[c], part))))
       return kz_value_abandon(context, type, result);
     slot += 1 + inner;

@@ -13,6 +13,8 @@
 #pragma GCC visibility push(hidden)
 
 void kz_value_share(kz_context *, const kz_port *type, kz_slot *result, const kz_slot *value);
+// Copies each memory that has another holder.
+int kz_value_unshare(kz_context *, const kz_port *type, kz_slot *value);
 
 // Makes a record of its fields, or zips an array of records. The arrays must agree on their outer sizes.
 int kz_value_of_fields(kz_context *, const kz_port *type, kz_slot *result, const kz_slot *const *fields);

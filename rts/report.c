@@ -93,3 +93,57 @@ void kz_write_report(kz_context *context, FILE *out) {
   fputs("]}", out);
   context->profile.count = 0;
 }
+
+static int kz_compare_centres(const void *left, const void *right) {
+  const kz_event *a = left, *b = right;
+  int order = strcmp(a->name, b->name);
+  return order ? order : (a->site > b->site) - (a->site < b->site);
+}
+
+static int kz_longest_first(const void *left, const void *right) {
+  const kz_event *a = left, *b = right;
+  return a->microseconds == b->microseconds ? kz_compare_centres(a, b) : a->microseconds < b->microseconds ? 1 : -1;
+}
+
+// Adds up the events by name and site, but copies by name alone. Gives the number of sums.
+static size_t kz_gather_centres(const kz_profile *profile, kz_event *centres) {
+  size_t count = 0;
+  for (kz_int k = 0; k < profile->count; k++) {
+    centres[k] = profile->events[k];
+    if (strncmp(centres[k].name, "copy_", strlen("copy_")) == 0) centres[k].site = -1, centres[k].place = NULL;
+  }
+  qsort(centres, (size_t)profile->count, sizeof *centres, kz_compare_centres);
+  for (const kz_event *event = centres; event < centres + profile->count; event++) {
+    if (count && kz_compare_centres(&centres[count - 1], event) == 0) {
+      centres[count - 1].count += event->count;
+      centres[count - 1].microseconds += event->microseconds;
+    } else {
+      centres[count++] = *event;
+    }
+  }
+  qsort(centres, count, sizeof *centres, kz_longest_first);
+  return count;
+}
+
+int kz_write_cost_centres(kz_context *context, FILE *out) {
+  kz_event *centres = calloc((size_t)context->profile.count + 1, sizeof *centres), all = {0};
+  if (!centres) return 1;
+  kz_usage spaces[2];
+  for (int k = 0, count = kz_memory_usage(context, spaces); k < count; k++)
+    fprintf(out, "Peak memory in %s: %" PRId64 " bytes\n", spaces[k].space, spaces[k].peak);
+  const kz_event *end = centres + kz_gather_centres(&context->profile, centres);
+  int width = 0;
+  for (const kz_event *centre = centres; centre < end; centre++)
+    width = (int)kz_max(width, (kz_int)strlen(centre->name));
+  for (const kz_event *centre = centres; centre < end; centre++) {
+    const char *place = centre->place ? centre->place : "";
+    fprintf(out, "%-*s ran %5" PRId64 " times; avg: %8.0fus; total: %8.0fus%s%.*s\n", width, centre->name, centre->count,
+            centre->microseconds / (double)centre->count, centre->microseconds, *place ? "; at " : "",
+            (int)strcspn(place, "\n"), place);
+    all.count += centre->count;
+    all.microseconds += centre->microseconds;
+  }
+  fprintf(out, "%" PRId64 " operations with cumulative runtime: %6.0fus\n", all.count, all.microseconds);
+  free(centres);
+  return 0;
+}

@@ -147,5 +147,8 @@ int kz_memory_usage(kz_context *, kz_usage spaces[2]);
 void kz_reset_report(kz_context *);
 // Writes peaks and events as JSON, and forgets the events.
 void kz_write_report(kz_context *, FILE *);
+// Writes the peaks, and a table of the runs, mean and total time of each kernel and each kind of copy. It changes
+// nothing, and fails only if the host is out of memory.
+int kz_write_cost_centres(kz_context *, FILE *);
 
 #endif

@@ -1,18 +1,13 @@
-// The server's commands. Each gets the words after its name.
+// The server's commands for entry points, files, tuning and reports.
 #include "server.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 
-// Commands keep a pointer or two per word on the stack.
-#define KZ_MOST_WORDS (1 << 20)
-
 static const kz_entry *kz_entry_named(kz_server *server, const char *name) {
-  for (int k = 0; k < server->program->entry_count; k++)
-    if (strcmp(server->program->entries[k].name, name) == 0) return &server->program->entries[k];
-  kz_refuse("Unknown entry point: %s", name);
-  return NULL;
+  const kz_entry *entry = kz_find_entry(server->program, name);
+  if (!entry) kz_refuse("Unknown entry point: %s", name);
+  return entry;
 }
 
 static int kz_find_variables(kz_server *server, char **names, int count, kz_variable **variables) {
@@ -21,74 +16,62 @@ static int kz_find_variables(kz_server *server, char **names, int count, kz_vari
   return 0;
 }
 
-static void kz_undo_variables(kz_server *server, kz_variable **variables, int count) {
-  for (int k = 0; k < count; k++) kz_variable_free(server, variables[k]);
-}
-
-static void kz_refuse_call(kz_server *server) {
-  const kz_error *error = kz_last_error(server->context);
-  const char *frames = server->program->sites && error->site >= 0 ? server->program->sites[error->site] : NULL;
-  kz_refuse("Error: %s", error->message);
-  for (int depth = 0; frames && *frames; depth++) {
-    int length = (int)strcspn(frames, "\n");
-    printf("%s #%-2d %.*s\n", depth ? "  " : "\nBacktrace:\n->", depth, length, frames);
-    frames += length + (frames[length] != 0);
-  }
-}
-
-static int kz_call_with(kz_server *server, const kz_entry *entry, kz_variable **outputs, kz_variable **inputs) {
-  int input_slots = 0, output_slots = 0;
-  for (int k = 0; k < entry->param_count; k++) input_slots += kz_port_slots(&entry->params[k]);
-  for (int k = 0; k < entry->result_count; k++) output_slots += kz_port_slots(&entry->results[k]);
-  kz_slot slots[input_slots + output_slots + 1], *next = slots;
+static int kz_call_with(kz_server *server, const kz_entry *entry, kz_variable **outputs, int output_count,
+                        kz_variable **inputs) {
+  kz_slot slots[kz_slot_count(entry->params, entry->param_count) + kz_slot_count(entry->results, entry->result_count) + 1];
+  kz_slot *next = slots;
   for (int k = 0; k < entry->param_count; k++)
     for (int slot = 0, count = kz_port_slots(&entry->params[k]); slot < count; slot++) *next++ = inputs[k]->slots[slot];
-  int64_t began = kz_nanoseconds();
-  if (kz_run(server->module, (int)(entry - server->program->entries), next, slots)) {
-    kz_refuse_call(server);
+  kz_int microseconds = kz_timed_run(server->module, entry, next, slots);
+  if (microseconds < 0) {
+    puts(KZ_FAILURE);
+    kz_write_error(server->module, stdout);
     return 1;
   }
-  printf("runtime: %" PRId64 "\n", (kz_nanoseconds() - began + 500) / 1000);
-  for (int k = 0; k < entry->result_count; k++)
-    for (int slot = 0, count = kz_port_slots(&entry->results[k]); slot < count; slot++)
-      outputs[k]->slots[slot] = *next++;
+  printf("runtime: %" PRId64 "\n", microseconds);
+  for (int k = 0; k < output_count; k++)
+    for (int slot = 0, count = kz_port_slots(&outputs[k]->type); slot < count; slot++) outputs[k]->slots[slot] = *next++;
   return 0;
 }
 
+// The number of variables tells the dialect: the newer has one for all results, the older one for each.
 static void kz_command_call(kz_server *server, char **words, int count) {
   const kz_entry *entry = kz_entry_named(server, words[0]);
   if (!entry) return;
-  if (count - 1 != entry->result_count + entry->param_count) {
-    kz_refuse("%s needs %d variables for its results and %d for its arguments, but got %d in all", entry->name,
-              entry->result_count, entry->param_count, count - 1);
+  const kz_member whole = {"", kz_result_type(server, entry), NULL};
+  int output_count = count - 1 - entry->param_count, parts = kz_is_tuple(whole.type) ? whole.type->form->field_count : 1;
+  if (output_count != 1 && output_count != parts) {
+    kz_refuse("%s needs %d variables for its results%s and %d for its arguments, but got %d in all", entry->name, parts,
+              parts == 1 ? "" : ", or 1 for their tuple,", entry->param_count, count - 1);
     return;
   }
-  kz_variable *outputs[count], **inputs = outputs + entry->result_count;
-  if (kz_find_variables(server, words + 1 + entry->result_count, entry->param_count, inputs)) return;
-  for (int k = 0; k < entry->param_count; k++) {
-    if (strcmp(inputs[k]->type.type, entry->params[k].type) == 0) continue;
-    kz_refuse("Argument %d of %s must have type %s, but %s has type %s", k + 1, entry->name, entry->params[k].type,
-              inputs[k]->name, inputs[k]->type.type);
+  kz_variable *outputs[count], **inputs = outputs + output_count;
+  for (int k = 0; k < entry->param_count; k++)
+    if (!(inputs[k] = kz_variable_with_type(server, words[1 + output_count + k], &entry->params[k]))) return;
+  if (kz_variables_new(server, words + 1, output_count == 1 ? &whole : whole.type->form->fields, output_count, outputs))
     return;
-  }
-  int made = 0;
-  while (made < entry->result_count &&
-         (outputs[made] = kz_variable_new(server, words[1 + made], &entry->results[made])))
-    made++;
-  if (made < entry->result_count || kz_call_with(server, entry, outputs, inputs))
-    kz_undo_variables(server, outputs, made);
+  if (kz_call_with(server, entry, outputs, output_count, inputs)) kz_variables_free(server, outputs, output_count);
+}
+
+static int kz_restore_value(kz_value_file *file, kz_variable *variable) {
+  const kz_port *type = &variable->type;
+  for (int k = 0, slot = 0; k < type->component_count; slot += 1 + type->components[k++].rank)
+    if (kz_read_value(file, type->components[k], variable->slots + slot)) return 1;
+  return kz_value_check(file->context, type, variable->slots) && kz_context_problem(file);
 }
 
 static int kz_restore_variables(kz_value_file *file, const char *path, kz_variable **variables, int count) {
-  for (int k = 0; k < count; k++) {
-    const kz_port *type = &variables[k]->type;
-    kz_slot *slots = variables[k]->slots;
-    for (int part = 0; part < type->component_count; slots += 1 + type->components[part++].rank)
-      if (kz_read_value(file, type->components[part], slots))
-        return kz_refuse("Cannot restore %s of type %s from %s: %s", variables[k]->name, type->type, path,
-                         file->problem);
-  }
+  for (int k = 0; k < count; k++)
+    if (kz_restore_value(file, variables[k]))
+      return kz_refuse("Cannot restore %s of type %s from %s: %s", variables[k]->name, variables[k]->type.type, path,
+                       file->problem);
   return kz_peek(file) == EOF ? 0 : kz_refuse("Expected the end of %s after %d values", path, count);
+}
+
+static kz_variable *kz_variable_of_type(kz_server *server, const char *name, const char *type_name) {
+  kz_named_type room;
+  const kz_port *type = kz_type_named(server, type_name, &room);
+  return type ? kz_variable_new(server, name, type) : NULL;
 }
 
 static void kz_command_restore(kz_server *server, char **words, int count) {
@@ -106,7 +89,7 @@ static void kz_command_restore(kz_server *server, char **words, int count) {
   while (made < count / 2 && (variables[made] = kz_variable_of_type(server, words[1 + 2 * made], words[2 + 2 * made])))
     made++;
   if (made < count / 2 || kz_restore_variables(&file, words[0], variables, made))
-    kz_undo_variables(server, variables, made);
+    kz_variables_free(server, variables, made);
   fclose(file.file);
 }
 
@@ -151,28 +134,37 @@ static void kz_command_inputs(kz_server *server, char **words) {
 
 static void kz_command_outputs(kz_server *server, char **words) {
   const kz_entry *entry = kz_entry_named(server, words[0]);
-  if (entry) kz_print_ports(entry->results, entry->result_count);
+  if (!entry) return;
+  const kz_port *result = entry->results;
+  // Newer IR gives several results as a tuple. Older Futhark takes it apart, unless the program has named its type.
+  if (entry->result_count != 1 || !kz_is_tuple(result) || *result->type != '(') {
+    kz_print_ports(result, entry->result_count);
+    return;
+  }
+  for (int k = 0; k < result->form->field_count; k++) {
+    kz_port part = *result->form->fields[k].type;
+    part.unique = result->unique && kz_port_slots(&part) > part.component_count;
+    kz_print_ports(&part, 1);
+  }
 }
 
-const char *kz_tune(kz_server *server, const char *name, const char *text) {
-  int index = kz_find_tunable(server->module, name);
-  if (index < 0) return "the program has no such tuning parameter";
-  char *end;
-  errno = 0;
-  kz_int value = strtoll(text, &end, 10);
-  if (errno || end == text || *end) return "the value is not a 64-bit integer";
-  kz_set_tunable(server->module, index, &value);
-  return NULL;
+static void kz_command_output(kz_server *server, char **words) {
+  const kz_entry *entry = kz_entry_named(server, words[0]);
+  if (entry) kz_print_ports(kz_result_type(server, entry), 1);
 }
+
+// Kenaz's IR keeps none.
+static void kz_command_attributes(kz_server *server, char **words) { kz_entry_named(server, words[0]); }
 
 static void kz_command_set_tuning_param(kz_server *server, char **words) {
-  const char *problem = kz_tune(server, words[0], words[1]);
+  const char *problem = kz_tune(server->module, words[0], words[1]);
   if (problem) kz_refuse("Cannot set %s to %s: %s", words[0], words[1], problem);
 }
 
 static void kz_command_tuning_params(kz_server *server, char **words) {
-  if (!kz_entry_named(server, words[0])) return;
-  for (int k = 0; k < server->program->tunable_count; k++) puts(server->program->tunables[k]);
+  const kz_entry *entry = kz_entry_named(server, words[0]);
+  for (const int *index = entry ? entry->tunables : NULL; index && *index >= 0; index++)
+    puts(server->program->tunables[*index]);
 }
 
 static void kz_command_tuning_param_class(kz_server *server, char **words) {
@@ -182,20 +174,6 @@ static void kz_command_tuning_param_class(kz_server *server, char **words) {
 }
 
 // Commands with no words.
-
-static void kz_print_new_types(const kz_program *program, const kz_port *ports, int count) {
-  for (const kz_port *port = ports; port < ports + count; port++)
-    if ((port->opaque || port->components[0].rank) && kz_find_port(program, port->type) == port) puts(port->type);
-}
-
-static void kz_command_types(kz_server *server) {
-  const kz_program *program = server->program;
-  for (int elem = KZ_BOOL; elem <= KZ_F64; elem++) puts(kz_prim_names[elem]);
-  for (const kz_entry *entry = program->entries; entry < program->entries + program->entry_count; entry++) {
-    kz_print_new_types(program, entry->params, entry->param_count);
-    kz_print_new_types(program, entry->results, entry->result_count);
-  }
-}
 
 static void kz_command_entry_points(kz_server *server) {
   for (int k = 0; k < server->program->entry_count; k++) puts(server->program->entries[k].name);
@@ -215,12 +193,11 @@ static void kz_command_report(kz_server *server) {
   putchar('\n');
 }
 
-// Each has one of the three functions.
-static const struct {
-  const char *name, *usage;
-  int words;
-  void (*at_least)(kz_server *, char **, int), (*exactly)(kz_server *, char **), (*bare)(kz_server *);
-} kz_commands[] = {
+static void kz_command_cost_centres(kz_server *server) {
+  if (kz_write_cost_centres(server->context, stdout)) kz_refuse("Out of memory");
+}
+
+const kz_command kz_general_commands[] = {
     {"call", " ENTRY RESULT... ARGUMENT...", 1, .at_least = kz_command_call},
     {"free", " VARIABLE...", 0, .at_least = kz_command_free},
     {"restore", " FILE [VARIABLE TYPE]...", 1, .at_least = kz_command_restore},
@@ -228,54 +205,17 @@ static const struct {
     {"rename", " OLD NEW", 2, .exactly = kz_command_rename},
     {"inputs", " ENTRY", 1, .exactly = kz_command_inputs},
     {"outputs", " ENTRY", 1, .exactly = kz_command_outputs},
+    {"output", " ENTRY", 1, .exactly = kz_command_output},
+    {"attributes", " ENTRY", 1, .exactly = kz_command_attributes},
     {"set_tuning_param", " NAME VALUE", 2, .exactly = kz_command_set_tuning_param},
     {"tuning_params", " ENTRY", 1, .exactly = kz_command_tuning_params},
     {"tuning_param_class", " NAME", 1, .exactly = kz_command_tuning_param_class},
-    {"types", "", 0, .bare = kz_command_types},
+    {"types", "", 0, .bare = kz_print_types},
     {"entry_points", "", 0, .bare = kz_command_entry_points},
     {"clear", "", 0, .bare = kz_command_clear},
     {"pause_profiling", "", 0, .bare = kz_command_pause_profiling},
     {"unpause_profiling", "", 0, .bare = kz_command_unpause_profiling},
     {"report", "", 0, .bare = kz_command_report},
+    {"cost_centres", "", 0, .bare = kz_command_cost_centres},
+    {0},
 };
-
-// Cuts the line into words, in place. Gives their number, or -1 after refusing.
-static int kz_split_words(char *line, char **words) {
-  for (int count = 0;; count++) {
-    while (isspace((unsigned char)*line)) line++;
-    if (!*line) return count ? count : -kz_refuse("Expected a command");
-    if (count == KZ_MOST_WORDS) return -kz_refuse("A command can have at most %d words", KZ_MOST_WORDS);
-    int quoted = *line == '"';
-    words[count] = line += quoted;
-    line += strcspn(line, quoted ? "\"" : " \t\r\n");
-    if (quoted && !*line) return -kz_refuse("A quoted word has no closing quote");
-    if (*line) *line++ = 0;
-  }
-}
-
-static void kz_answer(kz_server *server, char *line, kz_int length) {
-  char *words[kz_min(length / 2 + 1, KZ_MOST_WORDS)];
-  int count = kz_split_words(line, words) - 1;
-  if (count < 0) return;
-  for (size_t k = 0; k < sizeof kz_commands / sizeof *kz_commands; k++) {
-    if (strcmp(words[0], kz_commands[k].name)) continue;
-    if (count < kz_commands[k].words || (count > kz_commands[k].words && !kz_commands[k].at_least))
-      kz_refuse("Usage: %s%s", words[0], kz_commands[k].usage);
-    else if (kz_commands[k].at_least) kz_commands[k].at_least(server, words + 1, count);
-    else if (kz_commands[k].exactly) kz_commands[k].exactly(server, words + 1);
-    else kz_commands[k].bare(server);
-    return;
-  }
-  kz_refuse("Unknown command: %s", words[0]);
-}
-
-// A reply is one write, so that the client wakes once.
-void kz_serve(kz_server *server) {
-  char *line = NULL;
-  size_t room = 0;
-  ssize_t length;
-  while (puts("%%% OK") >= 0 && fflush(stdout) == 0 && (length = getline(&line, &room, stdin)) >= 0)
-    kz_answer(server, line, length);
-  free(line);
-  kz_variables_free(server);
-}

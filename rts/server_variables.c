@@ -1,4 +1,4 @@
-// The server's variables and their types.
+// The server's variables.
 #include "server.h"
 
 #include <search.h>
@@ -7,7 +7,7 @@
 int kz_refuse(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  puts("%%% FAILURE");
+  puts(KZ_FAILURE);
   vprintf(format, arguments);
   putchar('\n');
   va_end(arguments);
@@ -21,6 +21,20 @@ kz_variable *kz_variable_named(kz_server *server, const char *name) {
   kz_variable **found = tfind(&name, &server->variables, kz_compare_names);
   if (!found) kz_refuse("Unknown variable: %s", name);
   return found ? *found : NULL;
+}
+
+// A program may give an opaque type any name, even that of a plain type or of an invented tuple.
+static int kz_same_type(const kz_port *a, const kz_port *b) {
+  size_t bytes = (size_t)a->component_count * sizeof *a->components;
+  return strcmp(a->type, b->type) == 0 && a->component_count == b->component_count &&
+         (!bytes || memcmp(a->components, b->components, bytes) == 0);
+}
+
+kz_variable *kz_variable_with_type(kz_server *server, const char *name, const kz_port *type) {
+  kz_variable *variable = kz_variable_named(server, name);
+  if (!variable || kz_same_type(&variable->type, type)) return variable;
+  kz_refuse("The variable %s must have type %s, but has type %s", name, type->type, variable->type.type);
+  return NULL;
 }
 
 kz_variable *kz_variable_new(kz_server *server, const char *name, const kz_port *type) {
@@ -43,25 +57,11 @@ kz_variable *kz_variable_new(kz_server *server, const char *name, const kz_port 
   return variable;
 }
 
-const kz_port *kz_find_port(const kz_program *program, const char *type) {
-  for (const kz_entry *entry = program->entries; entry < program->entries + program->entry_count; entry++) {
-    for (int k = 0; k < entry->param_count; k++)
-      if (strcmp(entry->params[k].type, type) == 0) return &entry->params[k];
-    for (int k = 0; k < entry->result_count; k++)
-      if (strcmp(entry->results[k].type, type) == 0) return &entry->results[k];
-  }
-  return NULL;
-}
-
-kz_variable *kz_variable_of_type(kz_server *server, const char *name, const char *type) {
-  int rank = 0;
-  while (rank < KZ_MOST_RANK && strncmp(type + 2 * rank, "[]", 2) == 0) rank++;
-  for (int elem = KZ_BOOL; elem <= KZ_F64; elem++)
-    if (strcmp(type + 2 * rank, kz_prim_names[elem]) == 0)
-      return kz_variable_new(server, name, &(kz_port){type, 0, 0, 1, &(kz_component){(kz_prim)elem, rank}, NULL});
-  const kz_port *port = kz_find_port(server->program, type);
-  if (!port) kz_refuse("Unknown type: %s", type);
-  return port ? kz_variable_new(server, name, port) : NULL;
+int kz_variables_new(kz_server *server, char **names, const kz_member *members, int count, kz_variable **variables) {
+  int made = 0;
+  while (made < count && (variables[made] = kz_variable_new(server, names[made], members[made].type))) made++;
+  if (made < count) kz_variables_free(server, variables, made);
+  return made < count;
 }
 
 int kz_variable_rename(kz_server *server, kz_variable *variable, const char *name) {
@@ -80,6 +80,6 @@ void kz_variable_free(kz_server *server, kz_variable *variable) {
   free(variable);
 }
 
-void kz_variables_free(kz_server *server) {
-  while (server->variables) kz_variable_free(server, *(kz_variable **)server->variables);
+void kz_variables_free(kz_server *server, kz_variable **variables, int count) {
+  for (int k = 0; k < count; k++) kz_variable_free(server, variables[k]);
 }

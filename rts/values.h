@@ -1,4 +1,4 @@
-// Values in files: the binary form, and the text form for reading.
+// Values in files: the binary form, and the text form.
 #ifndef KZ_VALUES_H
 #define KZ_VALUES_H
 
@@ -26,6 +26,8 @@ extern const char *const kz_prim_names[KZ_F64 + 1];
 // Reads a binary or text value of this type. On failure the slots hold no memory.
 int kz_read_value(kz_value_file *, kz_component, kz_slot *);
 int kz_write_value(kz_value_file *, kz_component, const kz_slot *);
+// As text. The file's own error flag shows whether writing failed.
+int kz_print_value(kz_value_file *, kz_component, const kz_slot *);
 // Skips white space and comments, and gives the next character without taking it.
 int kz_peek(kz_value_file *);
 
@@ -34,6 +36,7 @@ __attribute__((format(printf, 2, 3))) int kz_value_problem(kz_value_file *, cons
 int kz_context_problem(kz_value_file *);
 // Needs zeroed slots, and may leave memory in them on failure.
 int kz_read_binary_value(kz_value_file *, kz_component, kz_slot *);
+int kz_parse_float(const char *word, kz_prim, kz_slot *);
 // Those of the elements, or -1 if they are enormous.
 kz_int kz_value_bytes(kz_component, const kz_slot *);
 

@@ -53,7 +53,7 @@ static uint16_t kz_half_bits(double value) {
   return (uint16_t)(sign | (((exponent + 14) << 10) + (int)nearbyint(ldexp(fabs(value), 10 - exponent))));
 }
 
-static int kz_parse_float(const char *word, kz_prim elem, kz_slot *slot) {
+int kz_parse_float(const char *word, kz_prim elem, kz_slot *slot) {
   const char *digits = word + (*word == '-'), *name = kz_prim_names[elem];
   char *end;
   double value;

@@ -16,7 +16,7 @@ use crate::compile::Generated;
 use crate::error::Result;
 use crate::run::{Artifact, Kind, rts};
 
-/// Assembly that gives a server executable the file `image`, followed by a zero byte.
+/// Assembly that gives an executable the file `image`, followed by a zero byte.
 const EMBED_IMAGE: &str = "\
 .section .rodata
 .balign 16
@@ -49,15 +49,21 @@ impl Builder {
         self.units(&flags, &host, generated, architecture, trace).await
     }
 
-    /// Builds an executable that speaks the line protocol and needs no Kenaz.
-    pub async fn server(&self, generated: &Generated, architecture: Option<u32>, trace: &Trace) -> Result<Vec<u8>> {
+    /// Builds an executable that needs no Kenaz. `main` is [`rts::SERVER`] or [`rts::EXECUTABLE`].
+    pub async fn executable(
+        &self,
+        generated: &Generated,
+        main: &[&str],
+        architecture: Option<u32>,
+        trace: &Trace,
+    ) -> Result<Vec<u8>> {
         let cc = self.cc().await?;
-        let (flags, units) = ([cc.program_flags(), vec!["-c"]].concat(), [rts::LIBRARY, rts::SERVER].concat());
+        let (flags, units) = ([cc.program_flags(), vec!["-c"]].concat(), [rts::LIBRARY, rts::STARTUP, main].concat());
         let program = self.units(&flags, &generated.host, generated, architecture, trace);
         let (program, runtime) = tokio::try_join!(program, self.runtime_objects(cc, &units))?;
 
         let folder = self.workshop.folder()?;
-        let (image, executable) = (folder.path().join("image"), folder.path().join("server"));
+        let (image, executable) = (folder.path().join("image"), folder.path().join("executable"));
         fs::write(image, self.embedded_image(generated, architecture, trace).await?)
             .map_err(failed("write the device image"))?;
         let mut arguments = link_arguments([&program.host].into_iter().chain(&runtime));

@@ -11,15 +11,15 @@ use super::{Outcome, with_service};
 use crate::build::Input;
 use crate::error::{Code, Error};
 use crate::front::Language;
+use crate::run::rts;
 use crate::service::Life;
 use crate::target::Target;
 
 pub fn build(target: Target, options: Build) -> Outcome<ExitCode> {
-    let Build { program, server, executable, library, output, safe, entry_points, architecture } = options;
+    let Build { program, server, executable: _, library, output, safe, entry_points, architecture } = options;
     let refusal = |message: String| Error::new(Code::BadRequest, message);
-    if !server || executable || library {
-        let message = "only --server is supported, not --executable or --library; `kenaz run` runs a program once";
-        return Err(Error::new(Code::Unsupported, message).into());
+    if library {
+        return Err(Error::new(Code::Unsupported, "--library is not supported").into());
     }
     if architecture.is_some() && target != Target::Cuda {
         return Err(refusal("--arch applies only to the target cuda".into()).into());
@@ -35,7 +35,8 @@ pub fn build(target: Target, options: Build) -> Outcome<ExitCode> {
         return Err(refusal(format!("the output would overwrite {}", program.file.display())).into());
     }
     with_service(Life::OneCommand, async |service| {
-        let bytes = program.accept(service.server_executable(&input.into(), target, architecture).await?)?;
+        let main = if server { rts::SERVER } else { rts::EXECUTABLE };
+        let bytes = program.accept(service.executable(&input.into(), target, main, architecture).await?)?;
         let written = write_executable(&output, &bytes);
         Ok(written.map_err(|error| refusal(format!("cannot write {}: {error}", output.display())))?)
     })

@@ -99,12 +99,13 @@ pub struct Show {
 pub struct Build {
     #[command(flatten)]
     pub program: Program,
-    /// Make an executable that speaks Futhark's server protocol (required)
-    #[arg(long)]
-    pub server: bool,
-    #[arg(long, hide = true)]
+    /// Make an executable that runs an entry point on standard input [default]
+    #[arg(long, group = "product")]
     pub executable: bool,
-    #[arg(long, hide = true)]
+    /// Make an executable that speaks Futhark's server protocol
+    #[arg(long, group = "product")]
+    pub server: bool,
+    #[arg(long, group = "product", hide = true)]
     pub library: bool,
     /// The executable's name [default: FILE without its extension]
     #[arg(short, value_name = "OUT")]

@@ -1,7 +1,8 @@
 //! The C runtime's source, and how to build it.
 //!
-//! Write all of [`FILES`] into one folder. [`LIBRARY`] makes the shared library that runners load. With [`SERVER`], a
-//! program's object and the symbols `kenaz_device_image` and `kenaz_device_image_end`, it makes a server executable.
+//! Write all of [`FILES`] into one folder. [`LIBRARY`] makes the shared library that runners load. With [`STARTUP`],
+//! [`SERVER`] or [`EXECUTABLE`], a program's object and the symbols `kenaz_device_image` and `kenaz_device_image_end`,
+//! it makes an executable.
 
 /// A file of `rts/`.
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +29,7 @@ pub const FILES: &[File] = files![
     "form.h",
     "opaque.h",
     "values.h",
+    "startup.h",
     "server.h",
     "context.c",
     "failure.c",
@@ -49,7 +51,13 @@ pub const FILES: &[File] = files![
     "opaque.c",
     "values_binary.c",
     "values_text.c",
+    "values_print.c",
+    "options.c",
+    "startup.c",
+    "executable_main.c",
+    "server_types.c",
     "server_variables.c",
+    "server_values.c",
     "server_commands.c",
     "server_main.c"
 ];
@@ -75,9 +83,15 @@ pub const LIBRARY: &[&str] = &[
     "opencl_code.c",
 ];
 
-/// The further units of a server executable, `main` among them.
+/// The further units of both kinds of executable.
+pub const STARTUP: &[&str] = &["opaque.c", "values_binary.c", "values_text.c", "options.c", "startup.c"];
+
+/// Those of one that speaks the line protocol, `main` among them.
 pub const SERVER: &[&str] =
-    &["opaque.c", "values_binary.c", "values_text.c", "server_variables.c", "server_commands.c", "server_main.c"];
+    &["server_types.c", "server_variables.c", "server_values.c", "server_commands.c", "server_main.c"];
+
+/// Those of one that runs an entry point on standard input.
+pub const EXECUTABLE: &[&str] = &["values_print.c", "executable_main.c"];
 
 /// For compiling any of the units. The objects suit both a shared library and an executable.
 pub const COMPILE_FLAGS: &[&str] = &["-std=c99", "-O2", "-fPIC", "-fno-semantic-interposition", "-pthread"];

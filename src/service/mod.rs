@@ -81,11 +81,12 @@ impl Service {
         Ok(Made { output: (), warnings: checked.warnings.clone() })
     }
 
-    /// Builds an executable that serves all of a program's entry points over the line protocol.
-    pub async fn server_executable(
+    /// Builds an executable with all of a program's entry points. `main` is the runtime's units for its kind.
+    pub async fn executable(
         &self,
         input: &Arc<Input>,
         target: Target,
+        main: &[&str],
         architecture: Option<u32>,
     ) -> Result<Made<Vec<u8>>, Fault> {
         let build = async {
@@ -93,7 +94,7 @@ impl Service {
             let options = Options { target, capabilities, entry: None, standalone: true };
             let generated = self.builder.generate(input, options, Entries::AsGiven, &trace).await?;
             let architecture = self.architecture(&generated, architecture).await;
-            let output = self.builder.server(&generated, architecture, &trace).await?;
+            let output = self.builder.executable(&generated, main, architecture, &trace).await?;
             Ok(Made { output, warnings: generated.warnings.clone() })
         };
         build.await.map_err(Fault::of(input))

@@ -15,7 +15,8 @@ pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     }
     std::fs::write(folder.join("image"), "mock").unwrap();
     // Were a name in one file to clash with another's, this would not compile.
-    let includes = rts::LIBRARY.iter().chain(rts::SERVER).map(|name| format!("#include \"{name}\"\n"));
+    let includes =
+        rts::LIBRARY.iter().chain(rts::STARTUP).chain(rts::SERVER).map(|name| format!("#include \"{name}\"\n"));
     std::fs::write(folder.join("pasted.c"), includes.collect::<String>()).unwrap();
     folder
 });

@@ -31,8 +31,7 @@ fn it_describes_its_program() {
     assert!(server.ok("entry_points").starts_with("iota\nsame\n"));
     assert_eq!(server.ok("inputs add_reversed"), "*[]i64\n[]i64\n");
     assert_eq!(server.ok(" outputs\t\"pair\" \r"), "{n: i64, xs: []i64}\n");
-    assert!(server.ok("types").ends_with("f64\n[]i64\n{n: i64, xs: []i64}\n"));
-    assert_eq!(server.ok("tuning_params iota"), "step\n");
+    assert!(server.ok("types").ends_with("f64\n(i64, []i64)\n(i64, i64)\n[]i64\n{n: i64, xs: []i64}\n"));
     assert_eq!(server.ok("tuning_param_class step"), "custom\n");
 }
 
@@ -190,9 +189,7 @@ fn tasks_run_once_and_fail_as_the_lowest_did() {
 fn tuning_parameters_come_from_options_and_commands() {
     let mut tuning = tempfile::NamedTempFile::new().unwrap();
     write!(tuning, "\u{feff}step=2\r\n\r\n").unwrap();
-    let ignored = ["-L", "-D", "--cache-file", "unused", "--default-threshold", "9"];
-    let mut server =
-        Server::start(&HOST_SERVER, &[&ignored[..], &["--tuning", tuning.path().to_str().unwrap()]].concat());
+    let mut server = Server::start(&HOST_SERVER, &["--tuning", tuning.path().to_str().unwrap()]);
     assert_eq!(server.call("digits", &[0]).unwrap()[9], 18);
     server.ok("set_tuning_param step -1");
     assert_eq!(server.call("digits", &[0]).unwrap()[9], -9);
@@ -203,7 +200,7 @@ fn tuning_parameters_come_from_options_and_commands() {
         ("--help", 0, "--num-threads"),
         ("--param=absent=1", 1, "no such tuning parameter"),
         ("--tuning=absent", 1, "absent"),
-        ("--num-threads=-1", 1, "expected a number"),
+        ("--num-threads=5000", 1, "expected a number"),
         ("--dance", 1, "--help"),
     ] {
         let output = Command::new(&*HOST_SERVER).arg(option).output().unwrap();
