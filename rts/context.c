@@ -16,6 +16,7 @@ kz_context *kz_context_new(const kz_config *config) {
   context->main.context = context;
   context->main.on_device = config->api != KZ_HOST;
   kz_store_init(&context->store);
+  kz_store_init(&context->adopted);
   pthread_mutex_init(&context->constants_lock, NULL);
   return context;
 }

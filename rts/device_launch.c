@@ -38,7 +38,7 @@ static void kz_enqueue(kz_thread *thread, int index, const kz_int shape[7], void
 // The largest of `*bytes`, half of that, and so on, that can be had and is above `floor`. Failing that, `floor` itself.
 static void *kz_take_arena(kz_thread *thread, kz_int *bytes, kz_int floor, int site) {
   for (; *bytes > floor; *bytes = *bytes / 32 * 16) {
-    void *arena = kz_try_alloc(thread, *bytes);
+    void *arena = kz_try_alloc(thread, *bytes, site);
     if (arena) return arena;
   }
   return kz_alloc(&thread->call, *bytes = floor, 1, site);

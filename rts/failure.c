@@ -36,6 +36,16 @@ void kz_raise(kz_thread *thread, const char *code, int site, const char *format,
   _longjmp(*thread->handler, 1);
 }
 
+int kz_reject(kz_context *context, const char *code, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(context->main.error.message, KZ_MESSAGE_BYTES, format, arguments);
+  va_end(arguments);
+  context->main.error.code = code;
+  context->main.error.site = -1;
+  return 1;
+}
+
 // With the fewest digits that read back as the same number.
 static int kz_format_float(char *out, size_t room, kz_int bits) {
   double value;
@@ -76,3 +86,14 @@ void *kz_record(kz_thread *thread, size_t count, size_t bytes) {
 }
 
 const kz_error *kz_last_error(const kz_context *context) { return &context->main.error; }
+
+void kz_write_error(const kz_context *context, const kz_program *program, FILE *out) {
+  const kz_error *error = kz_last_error(context);
+  const char *frames = program->sites && error->site >= 0 ? program->sites[error->site] : NULL;
+  fprintf(out, "Error: %s\n", error->message);
+  for (int depth = 0; frames && *frames; depth++) {
+    int length = (int)strcspn(frames, "\n");
+    fprintf(out, "%s #%-2d %.*s\n", depth ? "  " : "\nBacktrace:\n->", depth, length, frames);
+    frames += length + (frames[length] != 0);
+  }
+}

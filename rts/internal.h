@@ -105,6 +105,8 @@ struct kz_context {
   kz_thread main;
   kz_config config;
   kz_store store;
+  // The records of the embedder's own memory. They have no owner.
+  kz_store adopted;
   kz_int used, peak;
   // Bytes of small blocks made since they were last swept.
   kz_int small_growth;
@@ -163,6 +165,10 @@ __attribute__((format(printf, 2, 3))) void kz_log(const kz_context *, const char
 // failure.c
 __attribute__((noreturn, cold, format(printf, 4, 5))) void kz_raise(kz_thread *, const char *code, int site,
                                                                     const char *format, ...);
+// Sets the last error, outside a call. Gives 1.
+__attribute__((format(printf, 3, 4))) int kz_reject(kz_context *, const char *code, const char *format, ...);
+// The last error and its backtrace, in the form that Futhark's tools expect.
+void kz_write_error(const kz_context *, const kz_program *, FILE *);
 void kz_describe_check(kz_thread *, int check, const kz_int *values);
 // Zeroed host memory for the runtime's own records.
 void *kz_record(kz_thread *, size_t count, size_t bytes);
@@ -172,7 +178,7 @@ int kz_attempt(kz_context *, kz_module *module, void (*body)(kz_thread *, void *
 // memory.c
 kz_block *kz_block_of(kz_thread *, const void *memory);
 // Null if there is no room.
-void *kz_try_alloc(kz_thread *, kz_int bytes);
+void *kz_try_alloc(kz_thread *, kz_int bytes, int site);
 void *kz_duplicate(kz_thread *, const void *memory, int site);
 // Turns a reference into a hold.
 void kz_hold(kz_thread *, void *memory);
@@ -188,6 +194,9 @@ void kz_store_init(kz_store *);
 kz_block *kz_store_take(kz_context *, kz_int bytes);
 void kz_store_give(kz_context *, kz_block *);
 kz_block *kz_store_find(const kz_store *, const void *address);
+// These two add and remove a record, and leave its memory alone.
+kz_block *kz_store_note(kz_store *, void *address);
+void kz_store_forget(kz_store *, kz_block *);
 void kz_store_empty_cache(kz_context *);
 void kz_store_free(kz_context *);
 // How far past a page boundary the next large array should start.

@@ -27,13 +27,26 @@ static kz_int kz_class_bytes(int size_class) {
   return size_class < 4 ? (size_class + 1) * 64 : (kz_int)(size_class % 4 + 5) << (size_class / 4 + 5);
 }
 
-static inline void *kz_hand_out(kz_thread *thread, kz_block *block, kz_int bytes) {
+// A task sees the use of its own thread, on top of that when its region began.
+static __attribute__((noinline, cold)) void kz_trace(kz_thread *thread, const char *verb, const kz_block *block,
+                                                     int site) {
+  const char *const *sites = thread->module && site >= 0 ? thread->module->program->sites : NULL;
+  const char *place = sites ? sites[site] : "";
+  kz_int used = thread->context->used + thread->used;
+  int is_peak = block->references && thread->used == thread->most_used && used > thread->context->peak;
+  kz_log(thread->context, "%s %" PRId64 " bytes on the %s%s%.*s; %" PRId64 " in use%s.", verb, block->bytes,
+         thread->on_device ? "device" : "host", *place ? " at " : "", (int)strcspn(place, "\n"), place, used,
+         is_peak ? ", the most so far" : "");
+}
+
+static inline void *kz_hand_out(kz_thread *thread, kz_block *block, kz_int bytes, int site) {
   block->references = 1;
   block->bytes = bytes;
   block->region = thread->region;
   thread->used += bytes;
   thread->most_used = kz_max(thread->most_used, thread->used);
   if (!thread->on_device) KZ_UNPOISON(block);
+  if (thread->context->config.debugging) kz_trace(thread, "Allocated", block, site);
   return block->data;
 }
 
@@ -41,7 +54,7 @@ static __attribute__((noinline)) void *kz_alloc_slowly(kz_thread *thread, kz_int
   kz_int bytes;
   if (count < 0) kz_raise(thread, "size_mismatch", site, "an array cannot have %" PRId64 " elements", count);
   int enormous = __builtin_mul_overflow(count, elem_bytes, &bytes) || (uint64_t)bytes >= (uint64_t)KZ_ENORMOUS;
-  void *memory = enormous ? NULL : kz_try_alloc(thread, bytes);
+  void *memory = enormous ? NULL : kz_try_alloc(thread, bytes, site);
   if (memory) return memory;
   kz_raise(thread, "out_of_memory", site,
            "out of memory: cannot allocate %.0f bytes on the %s, where %" PRId64 " of %" PRId64 " are in use",
@@ -57,7 +70,7 @@ void *kz_alloc(kz_call *call, kz_int count, kz_int elem_bytes, int site) {
     kz_block **list = &thread->free[kz_size_class(bytes)], *block = *list;
     if (KZ_LIKELY(block)) {
       *list = block->next;
-      return kz_hand_out(thread, block, bytes);
+      return kz_hand_out(thread, block, bytes, site);
     }
   }
   return kz_alloc_slowly(thread, count, elem_bytes, site);
@@ -101,17 +114,18 @@ static kz_block *kz_take_small(kz_thread *thread, int size_class) {
   return kz_make_small(thread, size_class);
 }
 
-void *kz_try_alloc(kz_thread *thread, kz_int bytes) {
+void *kz_try_alloc(kz_thread *thread, kz_int bytes, int site) {
   int small = !thread->on_device && bytes <= KZ_SMALL_BYTES;
   kz_block *block = small ? kz_take_small(thread, kz_size_class(bytes)) : kz_store_take(thread->context, bytes);
   if (!block) return NULL;
   block->owner = thread;
-  return kz_hand_out(thread, block, bytes);
+  return kz_hand_out(thread, block, bytes, site);
 }
 
 static inline void kz_free_block(kz_thread *thread, kz_block *block) {
   block->references = 0;
   thread->used -= block->bytes;
+  if (thread->context->config.debugging) kz_trace(thread, "Freed", block, -1);
   if (block->size_class < 0) {
     kz_store_give(thread->context, block);
     return;
@@ -128,6 +142,9 @@ static inline void kz_free_block(kz_thread *thread, kz_block *block) {
 }
 
 kz_block *kz_block_of(kz_thread *thread, const void *memory) {
+  const kz_store *adopted = &thread->context->adopted;
+  kz_block *block = KZ_LIKELY(!adopted->block_count) ? NULL : kz_store_find(adopted, memory);
+  if (block) return block;
   if (KZ_LIKELY(!thread->on_device)) return (kz_block *)((uintptr_t)memory - KZ_HEADER_BYTES);
   return kz_store_find(&thread->context->store, memory);
 }
@@ -160,7 +177,37 @@ void kz_hold(kz_thread *thread, void *memory) {
 void kz_memory_drop(kz_context *context, void *memory) {
   if (!memory) return;
   kz_block *block = kz_block_of(&context->main, memory);
-  if (--block->holds == 0) kz_free_block(&context->main, block);
+  if (--block->holds) return;
+  if (block->owner) kz_free_block(&context->main, block);
+  else kz_store_forget(&context->adopted, block);
+}
+
+// The block that already has this address, if one does. Nothing before foreign memory may be read to find out.
+static kz_block *kz_known_block(kz_context *context, const void *memory) {
+  kz_block *block = kz_store_find(&context->adopted, memory), *ring = &context->store.live;
+  if (block || context->main.on_device) return block ? block : kz_store_find(&context->store, memory);
+  if ((uintptr_t)memory % KZ_CACHE_LINE) return NULL;
+  for (block = ring->next; block != ring; block = block->next)
+    if (block->data == memory) return block;
+  for (kz_thread *thread = &context->main; thread; thread = thread->next)
+    for (block = thread->blocks; block; block = block->sibling)
+      if (block->data == memory) return block;
+  return NULL;
+}
+
+void *kz_memory_adopt(kz_context *context, void *memory, kz_int bytes) {
+  kz_block *block = kz_known_block(context, memory);
+  if (block && block->owner && (!block->holds || bytes > block->bytes)) {
+    kz_reject(context, "bad_request", "the raw data is that of an array that is smaller, or has been freed");
+    return NULL;
+  }
+  if (!block && !(block = kz_store_note(&context->adopted, memory))) {
+    kz_reject(context, "out_of_memory", "out of memory: the runtime needs %zu bytes", sizeof *block);
+    return NULL;
+  }
+  block->bytes = kz_max(block->bytes, bytes);
+  block->holds++;
+  return memory;
 }
 
 void *kz_duplicate(kz_thread *thread, const void *memory, int site) {

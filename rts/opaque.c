@@ -4,18 +4,6 @@
 #include "opaque.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-
-__attribute__((format(printf, 3, 4))) static int kz_reject(kz_context *context, const char *code, const char *format,
-                                                           ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(context->main.error.message, KZ_MESSAGE_BYTES, format, arguments);
-  va_end(arguments);
-  context->main.error.code = code;
-  context->main.error.site = -1;
-  return 1;
-}
 
 static void kz_value_clear(const kz_port *type, kz_slot *value) {
   for (int k = kz_port_slots(type); k-- > 0;) value[k].size = 0;

@@ -129,6 +129,8 @@ int kz_run(kz_module *, int entry, kz_slot *results, const kz_slot *arguments);
 
 // Memory where the target keeps arrays, with one hold. Offsets and sizes are in bytes.
 void *kz_memory_new(kz_context *, kz_int bytes);
+// Gives a hold on the embedder's own memory, which the runtime then uses as it is, and neither counts nor frees.
+void *kz_memory_adopt(kz_context *, void *memory, kz_int bytes);
 int kz_memory_write(kz_context *, void *memory, kz_int offset, const void *from, kz_int bytes);
 int kz_memory_read(kz_context *, void *to, const void *memory, kz_int offset, kz_int bytes);
 void kz_memory_drop(kz_context *, void *memory);

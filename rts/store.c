@@ -53,7 +53,7 @@ static kz_block **kz_bucket(const kz_store *store, const void *address) {
 }
 
 kz_block *kz_store_find(const kz_store *store, const void *address) {
-  kz_block *block = *kz_bucket(store, address);
+  kz_block *block = store->block_count ? *kz_bucket(store, address) : NULL;
   while (block && block->data != address) block = block->sibling;
   return block;
 }
@@ -90,18 +90,33 @@ static kz_block *kz_device_block(kz_context *context, kz_int bytes) {
   return block;
 }
 
-static void kz_dispose_block(kz_context *context, kz_block *block) {
+kz_block *kz_store_note(kz_store *store, void *address) {
+  kz_block *block = kz_table_make_room(store) ? malloc(sizeof *block) : NULL;
+  if (!block) return NULL;
+  *block = (kz_block){.size_class = -1, .data = address};
+  kz_table_add(store, block);
+  kz_ring_add(&store->live, block);
+  store->block_count++;
+  return block;
+}
+
+void kz_store_forget(kz_store *store, kz_block *block) {
+  kz_block **link = kz_bucket(store, block->data);
+  while (*link != block) link = &(*link)->sibling;
+  *link = block->sibling;
   kz_ring_remove(block);
+  store->block_count--;
+  free(block);
+}
+
+static void kz_dispose_block(kz_context *context, kz_block *block) {
   if (!context->config.api) {
+    kz_ring_remove(block);
     munmap(block->base, (size_t)block->reserved);
     return;
   }
-  kz_block **link = kz_bucket(&context->store, block->data);
-  while (*link != block) link = &(*link)->sibling;
-  *link = block->sibling;
-  context->store.block_count--;
   kz_device_dispose(context, block->data);
-  free(block);
+  kz_store_forget(&context->store, block);
 }
 
 // Oldest first.
@@ -185,6 +200,10 @@ void kz_store_free(kz_context *context) {
   kz_store *store = &context->store;
   kz_shrink_cache(context, 0);
   while (store->live.next != &store->live) kz_dispose_block(context, store->live.next);
+  free(store->buckets);
+  pthread_mutex_destroy(&store->lock);
+  store = &context->adopted;
+  while (store->block_count) kz_store_forget(store, store->live.next);
   free(store->buckets);
   pthread_mutex_destroy(&store->lock);
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::emit::emit;
+use crate::emit::library::{self, Library, Style};
 use crate::error::{Code, Error, Result};
 use crate::ir::{OpaqueType, Program, Signature};
 use crate::location::Location;
@@ -42,6 +43,8 @@ pub struct Generated {
     pub device: Option<String>,
     /// In the order of the unit's table.
     pub entries: Vec<Signature>,
+    /// For each entry point, the tunables that it may read.
+    pub tunables: Vec<Vec<String>>,
     pub opaque_types: Vec<OpaqueType>,
     /// The places that checks and events refer to by number.
     pub sites: Vec<Option<Location>>,
@@ -57,6 +60,13 @@ pub fn run_to(stage: Stage, program: Program, options: &Options) -> Result<Progr
 pub fn generate(program: Program, options: &Options) -> Result<Generated> {
     let (planned, warnings) = run(Stage::Planned, program, options)?;
     Ok(Generated { warnings, ..emit(&planned, options)? })
+}
+
+/// Likewise, for a library with Futhark's C API.
+pub fn library(program: Program, options: &Options, style: &Style) -> Result<Library> {
+    let (planned, warnings) = run(Stage::Planned, program, options)?;
+    let library = library::library(planned, options, style)?;
+    Ok(Library { unit: Generated { warnings, ..library.unit }, ..library })
 }
 
 fn run(stage: Stage, mut program: Program, options: &Options) -> Result<(Program, Vec<String>)> {

@@ -82,7 +82,7 @@ impl Builder {
     }
 
     /// Gives `None` for a program that is not Futhark source.
-    async fn translate(&self, input: &Arc<Input>, trace: &Trace) -> Result<Option<Arc<Translation>>> {
+    pub(super) async fn translate(&self, input: &Arc<Input>, trace: &Trace) -> Result<Option<Arc<Translation>>> {
         if input.source.language != Language::Futhark {
             return Ok(None);
         }
@@ -102,7 +102,7 @@ impl Builder {
         self.translations.get(key, translation).await.map(Some)
     }
 
-    async fn read(
+    pub(super) async fn read(
         &self,
         input: &Arc<Input>,
         translation: Option<Arc<Translation>>,

@@ -15,7 +15,7 @@ use crate::run::Device;
 use crate::target::Target;
 
 /// Tells `kz_load` that an image starts with source. OpenCL C has a first line of its own that does.
-const SOURCE_MARK: &str = "// kenaz\n";
+pub(super) const SOURCE_MARK: &str = "// kenaz\n";
 
 impl Builder {
     /// What a runner loads, if there are kernels. OpenCL C is built only there, for the runner's device.

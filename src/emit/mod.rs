@@ -3,6 +3,7 @@
 mod atomic;
 mod function;
 mod kernel;
+pub mod library;
 mod memory;
 mod scalar;
 mod statement;
@@ -52,6 +53,7 @@ pub fn emit(program: &Program, options: &Options) -> Result<Generated> {
         host,
         device: (!unit.kernels.is_empty()).then(|| unit.device_source()),
         entries: program.entries.iter().map(|entry| entry.signature.clone()).collect(),
+        tunables: table::tunables_by_entry(&unit),
         opaque_types: program.opaque_types.clone(),
         sites: unit.sites.iter().map(|site| site.as_deref().cloned()).collect(),
         warnings: Vec::new(),

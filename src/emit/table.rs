@@ -54,6 +54,12 @@ pub(super) fn table(unit: &Unit) -> String {
     format!("{}\nconst kz_program kenaz_program = {{\n  {}\n}};\n", types.definitions(), fields.join(",\n  "))
 }
 
+pub(super) fn tunables_by_entry(unit: &Unit) -> Vec<Vec<String>> {
+    let names =
+        |entry: &Entry| tunables_read_by(unit, entry.function).iter().map(|&at| unit.tunables[at].clone()).collect();
+    unit.program.entries.iter().map(names).collect()
+}
+
 /// The positions of the tunables in a function and in all that it may call.
 fn tunables_read_by(unit: &Unit, function: FunctionId) -> BTreeSet<usize> {
     let (mut found, mut reached, mut next) = (BTreeSet::new(), IndexSet::from([function]), 0);

@@ -11,8 +11,9 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 
 use crate::build::pool::Pool;
-use crate::build::{self, Builder, Entries, Input, Product, Trace};
+use crate::build::{self, Builder, Entries, Input, LibraryFiles, Product, Trace};
 use crate::compile::{Generated, Options};
+use crate::emit::library::Abi;
 use crate::error::{Code, Result};
 use crate::run::{Device, Kind, Runners};
 use crate::target::Target;
@@ -98,6 +99,19 @@ impl Service {
             Ok(Made { output, warnings: generated.warnings.clone() })
         };
         build.await.map_err(Fault::of(input))
+    }
+
+    /// Makes the files of a library with Futhark's C API. `architecture` is the oldest that CUDA's PTX must suit.
+    pub async fn library(
+        &self,
+        input: &Arc<Input>,
+        target: Target,
+        abi: Option<Abi>,
+        architecture: Option<u32>,
+    ) -> Result<Made<LibraryFiles>, Fault> {
+        let (output, warnings) =
+            self.builder.library(input, target, abi, architecture).await.map_err(Fault::of(input))?;
+        Ok(Made { output, warnings })
     }
 
     /// Reads or writes about this many bytes of values, off the async threads if there are many.

@@ -5,6 +5,8 @@ mod parse;
 mod syntax;
 mod translate;
 
+use rustc_hash::FxHashMap;
+
 use crate::error::{Code, Error, Result};
 use crate::ir::Program;
 
@@ -15,6 +17,26 @@ pub fn read(name: &str, ir_text: &str, original: Option<&str>) -> Result<Program
     let origins = origins::Origins::new(name, original.map(without_byte_order_mark));
     let program = syntax.and_then(|syntax| translate::program(&syntax, origins));
     program.map_err(|error| explain(error, name, original.is_some()))
+}
+
+/// What the headers of entry points say beyond their signatures.
+#[derive(Default)]
+pub struct Headers {
+    /// They have lists of results, as Futhark printed them before 0.26.
+    pub list_results: bool,
+    /// By the entry point's name.
+    pub notes: FxHashMap<String, Notes>,
+}
+
+#[derive(Clone, Default)]
+pub struct Notes {
+    /// Without their `#[` and `]`.
+    pub attributes: Vec<String>,
+    pub documentation: Option<String>,
+}
+
+pub fn headers(ir_text: &str) -> Result<Headers> {
+    parse::headers(without_byte_order_mark(ir_text))
 }
 
 fn without_byte_order_mark(text: &str) -> &str {

@@ -101,12 +101,15 @@ impl<'a> Cursor<'a> {
         Ok(number as usize)
     }
 
-    pub fn skip_attributes(&mut self) -> Result<()> {
+    pub fn attributes(&mut self) -> Result<Vec<&'a str>> {
+        let mut attributes = Vec::new();
         while self.eat("#[") {
-            self.advance(self.rest().find(']').unwrap_or(self.rest().len()));
+            let text = self.rest().split(']').next().unwrap_or_default();
+            attributes.push(text);
+            self.advance(text.len());
             self.expect("]")?;
         }
-        Ok(())
+        Ok(attributes)
     }
 
     /// A string with Haskell's escapes.

@@ -2,11 +2,12 @@
 
 use super::Parser;
 use crate::error::Result;
+use crate::front::futhark::Notes;
 use crate::front::futhark::syntax::TypeDeclaration;
 use crate::ir::{Field, OpaqueForm, Payload, Port, PortType, Signature, ValueType, Variant};
 
 impl Parser<'_> {
-    pub(super) fn signature(&mut self) -> Result<Signature> {
+    pub(super) fn signature(&mut self, attributes: &[&str]) -> Result<Signature> {
         self.cursor.expect("(")?;
         let name = self.cursor.string()?.into_owned();
         self.cursor.expect(",")?;
@@ -15,10 +16,11 @@ impl Parser<'_> {
             parser.after(":", |parser| parser.port(name))
         })?;
         self.cursor.expect(",")?;
+        self.headers.list_results = self.cursor.at("{");
         let results = if self.cursor.at("{") { self.braces(|parser| parser.port(""))? } else { vec![self.port("")?] };
-        if self.cursor.eat(",") {
-            let _documentation = self.cursor.string()?;
-        }
+        let documentation = if self.cursor.eat(",") { Some(self.cursor.string()?.into_owned()) } else { None };
+        let attributes = attributes.iter().map(|&text| text.to_owned()).collect();
+        self.headers.notes.insert(name.clone(), Notes { attributes, documentation });
         self.cursor.expect(")")?;
         Ok(Signature { name, params, results })
     }

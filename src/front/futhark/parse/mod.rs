@@ -8,6 +8,7 @@ mod soacs;
 use std::borrow::Cow;
 use std::mem;
 
+use super::Headers;
 use super::origins::PRELUDE;
 use super::syntax::*;
 use crate::check::NESTING_LIMIT;
@@ -16,7 +17,13 @@ use crate::ir::{Prim, Scalar};
 use cursor::Cursor;
 
 pub fn program(text: &str) -> Result<Program<'_>> {
-    Parser { cursor: Cursor::new(text), uses: Uses::default(), landmarks: Vec::new(), depth: 0 }.program()
+    Parser::new(text).program()
+}
+
+pub fn headers(text: &str) -> Result<Headers> {
+    let mut parser = Parser::new(text);
+    parser.program()?;
+    Ok(parser.headers)
 }
 
 struct Parser<'a> {
@@ -26,9 +33,20 @@ struct Parser<'a> {
     /// The location of each assert so far that is not in the prelude.
     landmarks: Vec<Cow<'a, str>>,
     depth: usize,
+    headers: Headers,
 }
 
 impl<'a> Parser<'a> {
+    fn new(text: &'a str) -> Self {
+        Self {
+            cursor: Cursor::new(text),
+            uses: Uses::default(),
+            landmarks: Vec::new(),
+            depth: 0,
+            headers: Headers::default(),
+        }
+    }
+
     fn program(&mut self) -> Result<Program<'a>> {
         if self.cursor.keyword("name_source") {
             self.braces(|parser| parser.cursor.number())?;
@@ -45,10 +63,10 @@ impl<'a> Parser<'a> {
     }
 
     fn function(&mut self) -> Result<Function<'a>> {
-        self.cursor.skip_attributes()?;
+        let attributes = self.cursor.attributes()?;
         let place = self.cursor.place();
         let entry = match self.cursor.word_as(|word| ["fun", "entry"].contains(&word).then_some(word)) {
-            Some("entry") => Some(self.signature()?),
+            Some("entry") => Some(self.signature(&attributes)?),
             Some(_) => None,
             None => return Err(self.cursor.expected("`fun` or `entry`")),
         };
@@ -126,7 +144,7 @@ impl<'a> Parser<'a> {
 
     /// Skips attributes and certificates.
     fn annotations(&mut self) -> Result<()> {
-        self.cursor.skip_attributes()?;
+        self.cursor.attributes()?;
         if self.cursor.at("#{") {
             self.list("#{", "}", Self::name)?;
         }
@@ -134,7 +152,7 @@ impl<'a> Parser<'a> {
     }
 
     fn binder(&mut self) -> Result<Binder<'a>> {
-        self.cursor.skip_attributes()?;
+        self.cursor.attributes()?;
         let name = self.cursor.word_as(variable).ok_or_else(|| self.cursor.expected("a variable"))?;
         Ok(Binder { name, ty: self.after(":", Self::ty)? })
     }
