@@ -33,7 +33,13 @@ impl Printer<'_, '_> {
         let ty = self.vars.type_of(operands[0]).elem();
         let operands = self.operand_parts(operands);
         let Type::Vector { lanes, .. } = self.vars[result].ty else {
-            let value = self.expression(op, &operands, ty);
+            let value = match (op, self.vars[result].ty.elem()) {
+                // The compiler would often make a branch of `?:`, and the data decides which way it goes.
+                (Select, chosen) if chosen.is_integer() && self.kernel.is_none() => {
+                    format!("{2} ^ (({1} ^ {2}) & -(kz_{chosen}){0})", operands[0], operands[1], operands[2])
+                }
+                _ => self.expression(op, &operands, ty),
+            };
             return self.bind(result, value);
         };
         if let Some(value) = self.vector_expression(op, &operands, ty, lanes) {

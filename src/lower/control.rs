@@ -1,6 +1,6 @@
 //! Writes branches and loops that give and carry [`Value`]s.
 
-use super::{Lower, Value, View};
+use super::{Lower, Value, View, scalars};
 use crate::ir::*;
 use crate::optimise::folder::Scope;
 
@@ -60,6 +60,11 @@ impl Lower<'_, '_> {
         let results = flatten(&otherwise(self));
         let otherwise = self.out.end(results);
         rebuild(&values, self.out.join(condition, then, otherwise))
+    }
+
+    /// Selects between tuples of scalars.
+    pub(super) fn choose(&mut self, condition: Atom, yes: &[Value], no: &[Value]) -> Vec<Value> {
+        scalars(yes.iter().zip(no).map(|(yes, no)| self.out.select(condition, yes.scalar(), no.scalar())))
     }
 
     pub(super) fn either(&mut self, condition: Atom, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {

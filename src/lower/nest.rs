@@ -7,6 +7,9 @@ use super::sweep::Job;
 use super::{Lower, Value, View};
 use crate::ir::*;
 
+/// The most bytes that the elements of a transposing tile may have.
+const TRANSPOSING_BYTES: usize = 24;
+
 pub struct Nest<'a> {
     /// Outermost first. Each but the last is some light statements and then the next.
     pub levels: Vec<&'a Sweep>,
@@ -105,6 +108,17 @@ impl Lower<'_, '_> {
         let [row, column] = self.unflatten(point, &[rows, columns])[..] else { unreachable!("an index for each size") };
         let outputs = self.enter_point(nest, 1, row);
         self.element(Job { sweep: nest.last(), outputs: &outputs }, column);
+    }
+
+    /// The results at a point of the last two levels, not yet written anywhere.
+    pub(super) fn compute_cell(&mut self, nest: &Nest, row: Atom, column: Atom) -> Vec<Value> {
+        self.enter(nest, nest.levels.len() - 2, row, &[]);
+        self.element(Job::reducing(nest.last()), column);
+        self.values_of(&nest.last().body.results)
+    }
+
+    pub(super) fn fit_transposing_tile(&self, nest: &Nest) -> bool {
+        (1..=TRANSPOSING_BYTES).contains(&nest.outputs.iter().map(|output| self.elem(output).bytes()).sum())
     }
 
     /// The indices of a row-major position in a shape.

@@ -31,7 +31,12 @@ impl Lower<'_, '_> {
         let value = match op {
             Op::Scalar(op, operands) => match self.decided.get(&results[0]) {
                 Some(&decided) => self.value_of(decided),
-                None => Value::Scalar(self.out.scalar(*op, &self.atoms(operands))),
+                None => {
+                    let operands = self.atoms(operands);
+                    Value::Scalar(
+                        self.out.range_test(*op, &operands).unwrap_or_else(|| self.out.scalar(*op, &operands)),
+                    )
+                }
             },
             Op::If { condition, then, otherwise } => {
                 return self.branch(self.atom(*condition), |lower| lower.block(then), |lower| lower.block(otherwise));

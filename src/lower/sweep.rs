@@ -115,15 +115,21 @@ impl Lower<'_, '_> {
 
     /// Runs iterations one after another, from a state as `start` gives it.
     pub(super) fn advance(&mut self, job: Job, span: Span, hint: LoopHint, state: Vec<Value>) -> Vec<Value> {
-        self.count(span, hint, state, |lower, index, mut reduced| {
-            let mut prefix = reduced.split_off(job.sweep.reduced());
-            let inputs = lower.iteration(job, index, |lower, inputs| {
-                prefix = lower.combine(job.scan_operators(), std::mem::take(&mut prefix), inputs);
-                // The body may consume these, but the next iteration needs them.
-                prefix.iter().map(|value| lower.own(value)).collect()
-            });
-            [lower.combine(&job.sweep.reductions, reduced, inputs), prefix].concat()
+        self.count(span, hint, state, |lower, index, state| {
+            lower.values.insert(job.sweep.index, Value::Scalar(index));
+            lower.step(job, index, 0, state)
         })
+    }
+
+    /// Takes a state through one iteration, whose first statements are already lowered.
+    pub(super) fn step(&mut self, job: Job, index: Atom, done: usize, mut reduced: Vec<Value>) -> Vec<Value> {
+        let mut prefix = reduced.split_off(job.sweep.reduced());
+        let inputs = self.resume(job, index, done, |lower, inputs| {
+            prefix = lower.combine(job.scan_operators(), std::mem::take(&mut prefix), inputs);
+            // The body may consume these, but the next iteration needs them.
+            prefix.iter().map(|value| lower.own(value)).collect()
+        });
+        [self.combine(&job.sweep.reductions, reduced, inputs), prefix].concat()
     }
 
     fn own(&mut self, value: &Value) -> Value {

@@ -9,7 +9,6 @@ pub const NATIVE: &[&str] = &["-mcpu=native"];
 pub const PROGRAM: &[&str] = &[
     "-std=gnu11",
     "-O2",
-    "-ftree-vectorize",
     "-fno-math-errno",
     "-fno-trapping-math",
     "-ffp-contract=fast",
@@ -24,7 +23,9 @@ pub const PROGRAM: &[&str] = &[
     "-w",
 ];
 
-pub const PROGRAM_GCC: &[&str] = &["-fvect-cost-model=dynamic"];
+/// Lowering shapes loops for the vectoriser. Vectorising straight-line code would only cost compile time.
+pub const PROGRAM_GCC: &[&str] =
+    &["-ftree-loop-vectorize", "-fno-tree-slp-vectorize", "-fvect-cost-model=dynamic", "-funswitch-loops"];
 
 /// Most of a link goes on reading the symbols of libc and the start files, so they are left out, and the loader finds
 /// what the unit needs of libc. libm stays: a reference without a version would get its old, slow entry points. Its

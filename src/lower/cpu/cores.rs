@@ -82,7 +82,7 @@ impl Lower<'_, '_> {
         &mut self,
         tasks: Atom,
         strips: Atom,
-        (length, granule): (Atom, i64),
+        (length, granule): (Atom, impl Into<Atom>),
         body: impl FnOnce(&mut Self, Atom, Span),
     ) {
         if tasks == 1.into() {
@@ -117,7 +117,8 @@ impl Lower<'_, '_> {
         let copies: Vec<Vec<View>> =
             sinks.iter().map(|(_, sink)| sink.arrays.iter().map(|array| self.copies(array, extra)).collect()).collect();
 
-        let length = self.chunk_length(width, tasks, if self.is_vector_shaped(job.sweep) { GRANULE } else { 1 });
+        let granule = self.granule(width, tasks);
+        let length = self.chunk_length(width, tasks, granule);
         let reduced = self.in_chunks("", job, (tasks, length), |lower, job, task, range, state| {
             let own = sinks
                 .iter()

@@ -3,6 +3,7 @@
 mod cores;
 mod interior;
 mod range;
+mod strip;
 mod tiles;
 
 use super::analysis::access::{COLUMN, INNER, ROW};
@@ -33,7 +34,6 @@ impl Lower<'_, '_> {
 
         let nest = self.nest(job);
         let accesses = self.accesses(&nest);
-        let light = nest.last().body.statements.iter().all(|statement| statement.op.is_light());
         if let Some(contraction) = self.contraction(&nest, &accesses) {
             let fills_tiles = self.fills_register_tiles(&nest, &contraction);
             self.either(
@@ -46,7 +46,7 @@ impl Lower<'_, '_> {
             && !accesses.any(INNER, COLUMN)
         {
             self.reduce_columns(&nest, &inner, tasks);
-        } else if light && accesses.any(ROW, COLUMN) && !nest.outputs.is_empty() {
+        } else if self.is_vector_shaped(nest.last()) && accesses.any(ROW, COLUMN) && self.fit_transposing_tile(&nest) {
             self.cache_tiles(&nest, tasks);
         } else {
             self.by_rows(&nest, tasks);
@@ -56,11 +56,18 @@ impl Lower<'_, '_> {
 
     fn by_rows(&mut self, nest: &Nest, tasks: Atom) {
         let rows = self.points(nest, 1);
-        let granule = if self.is_vector_shaped(nest.last()) { GRANULE } else { 1 };
+        let granule = self.granule(nest.columns(), tasks);
         self.share(tasks, rows, (nest.columns(), granule), |lower, row, columns| {
             let outputs = lower.enter_point(nest, 1, row);
             lower.run_range(Job { sweep: nest.last(), outputs: &outputs }, columns, Vec::new());
         });
+    }
+
+    /// A few costly iterations are shared out one by one.
+    fn granule(&mut self, length: Atom, tasks: Atom) -> Atom {
+        let enough = self.out.mul(tasks, GRANULE / 4);
+        let long = self.out.at_most(enough, length);
+        self.out.select(long, GRANULE, 1)
     }
 
     /// Whether each iteration is a few steps from scalars to scalars, and leaves no other trace.

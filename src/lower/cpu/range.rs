@@ -19,7 +19,10 @@ impl Lower<'_, '_> {
     pub(in crate::lower) fn run_range(&mut self, job: Job, range: Span, state: Vec<Value>) -> Vec<Value> {
         let suits = self.is_vector_shaped(job.sweep) && self.out.interval(range.end).most >= TOO_FEW;
         let Some(interior) = suits.then(|| self.interior(job.sweep, range)).flatten() else {
-            return self.advance(job, range, LoopHint::Plain, state);
+            let strip = self.plan_strip(job.sweep).filter(|_| self.out.interval(range.end).most >= LANES.into());
+            let Some(strip) = strip else { return self.advance(job, range, LoopHint::Plain, state) };
+            let (state, reached) = self.in_strips(job, strip, range, state);
+            return self.advance(job, span(reached, range.end), LoopHint::Short, state);
         };
         // Gives the state, and then how far it got.
         let fast = |lower: &mut Self, state| {
@@ -64,16 +67,20 @@ impl Lower<'_, '_> {
             return (self.advance(job, range, LoopHint::Simd, state), range.end);
         }
         let commutes = self.commute(operators);
-        let block = if commutes { LANES } else { TREE };
-        let length = self.out.sub(range.end, range.start);
-        let blocks = self.out.quot(length, block);
-        let end = self.out.mul_add(blocks, block, range.start);
-        let (any, whole) = (self.out.less(0, blocks), span(range.start, end).by(block));
+        let whole = self.whole_blocks(range, if commutes { LANES } else { TREE });
+        let any = self.out.less(whole.start, whole.end);
         let reduce = |lower: &mut Self| match commutes {
             true => lower.reduce_in_lanes(job, whole, state.clone()),
             false => lower.reduce_as_trees(job, whole, state.clone()),
         };
-        (self.branch(any, reduce, |_| state.clone()), end)
+        (self.branch(any, reduce, |_| state.clone()), whole.end)
+    }
+
+    /// The start of each block of this size that lies wholly in a range.
+    pub(super) fn whole_blocks(&mut self, range: Span, size: i64) -> Span {
+        let length = self.out.sub(range.end, range.start);
+        let blocks = self.out.quot(length, size);
+        span(range.start, self.out.mul_add(blocks, size, range.start)).by(size)
     }
 
     fn reduce_in_lanes(&mut self, job: Job, blocks: Span, state: Vec<Value>) -> Vec<Value> {

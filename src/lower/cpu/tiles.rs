@@ -7,8 +7,8 @@ use crate::lower::nest::Nest;
 use crate::lower::sweep::Job;
 use crate::lower::{Lower, Value, View, scalars};
 
-/// The rows and columns of a tile that reads across the rows that it writes.
-const CACHE_TILE: (i64, i64) = (32, 32);
+/// The side of a tile that reads across the rows that it writes.
+const TRANSPOSING_SIDE: i64 = 128;
 /// How many neighbouring columns are reduced side by side.
 const COLUMN_STRIP: i64 = 1024;
 
@@ -27,20 +27,40 @@ impl RegisterTile {
 }
 
 impl Lower<'_, '_> {
+    /// Computes a tile down its columns, as the reads go, and writes it along its rows.
     pub(super) fn cache_tiles(&mut self, nest: &Nest, tasks: Atom) {
-        let (level, (height, width)) = (nest.levels.len() - 2, CACHE_TILE);
-        let (batches, bands) = (self.points(nest, 2), self.out.quot_up(nest.widths[level], height));
+        let (level, side) = (nest.levels.len() - 2, TRANSPOSING_SIDE);
+        let (batches, bands) = (self.points(nest, 2), self.out.quot_up(nest.widths[level], side));
         let strips = self.out.mul(batches, bands);
-        self.share(tasks, strips, (nest.columns(), width), |lower, strip, range| {
+        let hint = if nest.levels[level].body.any(&mut Op::can_fail) { LoopHint::Plain } else { LoopHint::Simd };
+        self.share(tasks, strips, (nest.columns(), side), |lower, strip, range| {
             let place = lower.unflatten(strip, &[batches, bands]);
             let outputs = lower.enter_point(nest, 2, place[0]);
-            let rows = lower.chunk(place[1], height.into(), nest.widths[level]);
-            lower.each(range.by(width), LoopHint::Plain, |lower, first| {
-                let next = lower.out.add(first, width);
-                let columns = span(first, lower.out.min(next, range.end));
+            let rows = lower.chunk(place[1], side.into(), nest.widths[level]);
+            // The padding keeps a row's elements in different sets of the cache.
+            let shape = [side.into(), (side + 16).into()];
+            let staged: Vec<View> =
+                outputs.iter().map(|output| lower.allocate_in(Space::Private, lower.elem(output), &shape)).collect();
+            lower.each(range.by(side), LoopHint::Plain, |lower, left| {
+                let right = lower.out.add(left, side);
+                let columns = span(left, lower.out.min(right, range.end));
+                let cell = |lower: &mut Self, row: Atom, column: Atom| {
+                    let (down, across) = (lower.out.sub(row, rows.start), lower.out.sub(column, left));
+                    (lower.rows(&staged, across), down)
+                };
+                lower.each(columns, LoopHint::Plain, |lower, column| {
+                    lower.each(rows, hint, |lower, row| {
+                        let (values, (line, down)) = (lower.compute_cell(nest, row, column), cell(lower, row, column));
+                        lower.write_rows(&line, down, &values);
+                    });
+                });
                 lower.each(rows, LoopHint::Plain, |lower, row| {
-                    let outputs = lower.enter(nest, level, row, &outputs);
-                    lower.run_range(Job { sweep: nest.last(), outputs: &outputs }, columns, Vec::new());
+                    let outputs = lower.rows(&outputs, row);
+                    lower.each(columns, LoopHint::Simd, |lower, column| {
+                        let (line, down) = cell(lower, row, column);
+                        let values = lower.read_rows(&line, down);
+                        lower.write_rows(&outputs, column, &values);
+                    });
                 });
             });
         });

@@ -2,7 +2,7 @@
 
 use crate::ir::*;
 use crate::lower::control::span;
-use crate::lower::{Lower, Value, View, scalars};
+use crate::lower::{Lower, Value, View};
 
 /// The most bytes that the operands of operators may have, for threads to exchange them.
 const OPERAND_BYTES: usize = 128;
@@ -29,10 +29,6 @@ impl Lower<'_, '_> {
     pub(super) fn fit_in_shared(&self, operators: &[Operator]) -> bool {
         let most = if self.is_portable() { PORTABLE_OPERAND_BYTES } else { OPERAND_BYTES };
         self.are_scalar(operators) && self.operand_bytes(operators) <= most
-    }
-
-    pub(super) fn choose(&mut self, condition: Atom, yes: &[Value], no: &[Value]) -> Vec<Value> {
-        scalars(yes.iter().zip(no).map(|(yes, no)| self.out.select(condition, yes.scalar(), no.scalar())))
     }
 
     /// Combines where the thread must go on to a shuffle or barrier, even if the operator fails.

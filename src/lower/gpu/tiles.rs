@@ -4,15 +4,12 @@ use crate::ir::*;
 use crate::lower::analysis::contraction::{Contraction, Side};
 use crate::lower::control::span;
 use crate::lower::nest::Nest;
-use crate::lower::sweep::Job;
 use crate::lower::{Lower, Place, Value, View};
 
 /// With fewer rows or columns than this, most of a tile would be empty.
 const NARROWEST: i64 = 16;
 /// A smaller square of threads could not cover one row of a tile.
 const FEWEST_THREADS: i64 = 8;
-/// The most bytes that the elements of a transposing tile may have.
-const TRANSPOSING_BYTES: usize = 24;
 /// A thread of a contraction takes rows and columns in runs of this length, which one load fetches.
 const RUN: i64 = 4;
 
@@ -33,10 +30,6 @@ impl Lower<'_, '_> {
         let threads = self.tile_threads();
         let enough = self.out.at_most(FEWEST_THREADS, threads);
         self.out.all(wide.into_iter().chain([enough]))
-    }
-
-    pub(super) fn fit_transposing_tile(&self, nest: &Nest) -> bool {
-        (1..=TRANSPOSING_BYTES).contains(&nest.outputs.iter().map(|output| self.elem(output).bytes()).sum())
     }
 
     fn launch_tiles(&mut self, name: &str, nest: &Nest, side: Atom, body: impl FnOnce(&mut Self, Tile)) {
@@ -76,8 +69,7 @@ impl Lower<'_, '_> {
 
     /// Computes a tile with threads going down its columns, as the reads do, and writes it along its rows.
     pub(super) fn transposing_tiles(&mut self, name: &str, nest: &Nest) {
-        let ([height, width], level, square) =
-            (Self::last_two_widths(nest), nest.levels.len() - 2, self.tile_threads());
+        let ([height, width], square) = (Self::last_two_widths(nest), self.tile_threads());
         let side = self.out.mul(square, 2);
         self.launch_tiles(name, nest, side, |lower, Tile { outputs, top, left }| {
             // The extra column puts each row in another bank.
@@ -88,9 +80,8 @@ impl Lower<'_, '_> {
             lower.each_cell(side, side, |lower, across, down| {
                 let (row, column) = (lower.clamped(top, down, height), lower.clamped(left, across, width));
                 let staged = lower.rows(&staged, down);
-                lower.enter(nest, level, row, &[]);
-                lower.element(Job::reducing(nest.last()), column);
-                lower.write_rows(&staged, across, &lower.values_of(&nest.last().body.results));
+                let values = lower.compute_cell(nest, row, column);
+                lower.write_rows(&staged, across, &values);
             });
             lower.barrier();
             lower.each_cell(side, side, |lower, down, across| {

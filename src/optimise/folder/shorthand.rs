@@ -65,6 +65,22 @@ impl Folder {
         self.less(index, size)
     }
 
+    /// `0 <= i && i < size` as one comparison. Proofs see less in that form, so it is for when they are done.
+    pub fn range_test(&mut self, op: ScalarOp, operands: &[Atom]) -> Option<Atom> {
+        let (ScalarOp::And, &[first, second]) = (op, operands) else { return None };
+        let (index, size) = [(first, second), (second, first)].into_iter().find_map(|(lower, upper)| {
+            match (self.computation(lower)?, self.computation(upper)?) {
+                ((ScalarOp::Le, &[zero, index]), (ScalarOp::Lt, &[same, size]))
+                    if zero == 0.into() && index == same =>
+                {
+                    Some((index, size))
+                }
+                _ => None,
+            }
+        })?;
+        (self.interval(size).least >= 0).then(|| self.within(index, size))
+    }
+
     /// The exponent of the least power of two that is at least `x`, or 0.
     pub fn log2_up(&mut self, x: Atom) -> Atom {
         let x = self.max(x, 1);
