@@ -75,7 +75,7 @@ static int kz_repeat(const kz_options *options, kz_module *module, const kz_entr
     kz_int microseconds = run < last ? kz_run_on_copies(module, entry, results, arguments, run && options->profiling)
                                      : kz_timed_run(module, entry, results, arguments);
     if (microseconds < 0) {
-      kz_write_error(module, stderr);
+      kz_write_error(module->context, module->program, stderr);
       return 1;
     }
     if (times && run) fprintf(times, "%" PRId64 "\n", microseconds);

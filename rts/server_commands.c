@@ -25,7 +25,7 @@ static int kz_call_with(kz_server *server, const kz_entry *entry, kz_variable **
   kz_int microseconds = kz_timed_run(server->module, entry, next, slots);
   if (microseconds < 0) {
     puts(KZ_FAILURE);
-    kz_write_error(server->module, stdout);
+    kz_write_error(server->module->context, server->module->program, stdout);
     return 1;
   }
   printf("runtime: %" PRId64 "\n", microseconds);

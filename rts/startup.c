@@ -124,17 +124,6 @@ kz_int kz_timed_run(kz_module *module, const kz_entry *entry, kz_slot *results, 
   return microseconds;
 }
 
-void kz_write_error(const kz_module *module, FILE *out) {
-  const kz_error *error = kz_last_error(module->context);
-  const char *frames = module->program->sites && error->site >= 0 ? module->program->sites[error->site] : NULL;
-  fprintf(out, "Error: %s\n", error->message);
-  for (int depth = 0; frames && *frames; depth++) {
-    int length = (int)strcspn(frames, "\n");
-    fprintf(out, "%s #%-2d %.*s\n", depth ? "  " : "\nBacktrace:\n->", depth, length, frames);
-    frames += length + (frames[length] != 0);
-  }
-}
-
 const kz_entry *kz_find_entry(const kz_program *program, const char *name) {
   for (int k = 0; k < program->entry_count; k++)
     if (strcmp(program->entries[k].name, name) == 0) return &program->entries[k];

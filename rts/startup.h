@@ -37,8 +37,6 @@ __attribute__((format(printf, 2, 3))) int kz_complain(const kz_options *, const 
 const char *kz_tune(kz_module *, const char *name, const char *value);
 // Gives the microseconds that it took, or -1.
 kz_int kz_timed_run(kz_module *, const kz_entry *, kz_slot *results, const kz_slot *arguments);
-// The last error and its backtrace, in the form that Futhark's tools expect.
-void kz_write_error(const kz_module *, FILE *);
 // Null if there is none.
 const kz_entry *kz_find_entry(const kz_program *, const char *name);
 // Whether it is a record whose fields are 0, 1 and so on.

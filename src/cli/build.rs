@@ -16,11 +16,8 @@ use crate::service::Life;
 use crate::target::Target;
 
 pub fn build(target: Target, options: Build) -> Outcome<ExitCode> {
-    let Build { program, server, executable: _, library, output, safe, entry_points, architecture } = options;
+    let Build { program, server, executable: _, library, abi, output, safe, entry_points, architecture } = options;
     let refusal = |message: String| Error::new(Code::BadRequest, message);
-    if library {
-        return Err(Error::new(Code::Unsupported, "--library is not supported").into());
-    }
     if architecture.is_some() && target != Target::Cuda {
         return Err(refusal("--arch applies only to the target cuda".into()).into());
     }
@@ -31,6 +28,12 @@ pub fn build(target: Target, options: Build) -> Outcome<ExitCode> {
         return Err(refusal("--safe and --entry-point apply only to .fut files".into()).into());
     }
     let output = output.unwrap_or_else(|| program.file.with_extension(""));
+    if library {
+        return with_service(Life::OneCommand, async |service| {
+            let files = program.accept(service.library(&input.into(), target, abi, architecture).await?)?;
+            Ok(super::library::write(files, &output, &program.file)?)
+        });
+    }
     if output.canonicalize().ok() == program.file.canonicalize().ok() {
         return Err(refusal(format!("the output would overwrite {}", program.file.display())).into());
     }

@@ -1,6 +1,7 @@
 //! The command line. `docs/cli.md` describes it.
 
 mod build;
+mod library;
 mod options;
 mod run;
 mod serve;

@@ -8,6 +8,7 @@ use clap::{Args, Parser};
 use strum::IntoEnumIterator;
 
 use crate::compile::Stage;
+use crate::emit::library::Abi;
 use crate::service::View;
 use crate::target::Target;
 
@@ -105,9 +106,13 @@ pub struct Build {
     /// Make an executable that speaks Futhark's server protocol
     #[arg(long, group = "product")]
     pub server: bool,
-    #[arg(long, group = "product", hide = true)]
+    /// Make OUT.c, OUT.h and OUT.json, a library with Futhark's C API
+    #[arg(long, group = "product")]
     pub library: bool,
-    /// The executable's name [default: FILE without its extension]
+    /// The style of a library's API [default: that of the Futhark that printed the IR, or else 0.26]
+    #[arg(long, requires = "library", conflicts_with_all = ["executable", "server"], value_parser = abi())]
+    pub abi: Option<Abi>,
+    /// The output's name [default: FILE without its extension]
     #[arg(short, value_name = "OUT")]
     pub output: Option<PathBuf>,
     /// In a .fut file, keep the checks that #[unsafe] removes
@@ -165,6 +170,10 @@ fn target() -> impl TypedValueParser<Value = Target> {
 
 fn architecture(name: &str) -> Result<u32, &'static str> {
     name.strip_prefix("sm_").and_then(|number| number.parse().ok()).ok_or("expected a name such as sm_90")
+}
+
+fn abi() -> impl TypedValueParser<Value = Abi> {
+    PossibleValuesParser::new(Abi::iter().map(|abi| abi.to_string())).try_map(|name| name.parse::<Abi>())
 }
 
 fn view() -> impl TypedValueParser<Value = View> {
