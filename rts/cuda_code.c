@@ -64,7 +64,7 @@ typedef struct {
 } kz_nvrtc_output;
 
 typedef struct {
-  int (*architecture_count)(int *), (*architectures)(int *), (*destroy)(void **);
+  int (*version)(int *, int *), (*architecture_count)(int *), (*architectures)(int *), (*destroy)(void **);
   int (*create)(void **, const char *, const char *, int, const char *const *, const char *const *);
   int (*compile)(void *, int, const char *const *);
   const char *(*reason)(int);
@@ -81,6 +81,7 @@ static kz_nvrtc kz_open_nvrtc(kz_thread *thread) {
              "the program has no binary for these options on sm_%d, and compiling one needs NVRTC in LD_LIBRARY_PATH",
              thread->context->device->info.architecture);
   kz_nvrtc nvrtc;
+  kz_find_function(thread, library, "NVRTC", "nvrtcVersion", &nvrtc.version);
   kz_find_function(thread, library, "NVRTC", "nvrtcGetNumSupportedArchs", &nvrtc.architecture_count);
   kz_find_function(thread, library, "NVRTC", "nvrtcGetSupportedArchs", &nvrtc.architectures);
   kz_find_function(thread, library, "NVRTC", "nvrtcCreateProgram", &nvrtc.create);
@@ -121,10 +122,13 @@ void kz_cuda_build(kz_thread *thread, kz_module *module, kz_bytes source, kz_byt
   const kz_config *config = &thread->context->config;
   kz_nvrtc nvrtc = kz_open_nvrtc(thread);
   char architecture[48];
-  const char *options[config->build_option_count + 3];
-  int count = 0, has_architecture = 0;
+  const char *options[config->build_option_count + 4];
+  int count = 0, has_architecture = 0, major = 0, minor = 0;
   options[count++] = "--std=c++17";
   options[count++] = "-w";
+  // Its own cache, in the driver, would only repeat the cache file.
+  nvrtc.version(&major, &minor);
+  if (major * 100 + minor >= 1209) options[count++] = "--no-cache";
   for (int k = 0; k < config->build_option_count; k++) {
     const char *option = options[count++] = config->build_options[k];
     has_architecture |= strstr(option, "-arch") == option || strstr(option, "--gpu-architecture") == option;
@@ -139,7 +143,7 @@ void kz_cuda_build(kz_thread *thread, kz_module *module, kz_bytes source, kz_byt
   if (error) kz_refuse_source(thread, nvrtc.reason(error), "");
   error = nvrtc.compile(program, count, options);
   kz_bytes text = kz_nvrtc_read(thread, program, error ? nvrtc.log : nvrtc.ptx);
-  kz_bytes cubin = kz_nvrtc_read(thread, program, nvrtc.cubin);
+  kz_bytes cubin = error ? (kz_bytes){0} : kz_nvrtc_read(thread, program, nvrtc.cubin);
   nvrtc.destroy(&program);
   if (error) kz_refuse_source(thread, nvrtc.reason(error), text.data);
 

@@ -14,6 +14,7 @@ pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         std::fs::write(folder.join(file.name), file.text).unwrap();
     }
     std::fs::write(folder.join("image"), "mock").unwrap();
+    std::fs::write(folder.join("device_kernels.cl"), include_str!("device_kernels.cl")).unwrap();
     // Were a name in one file to clash with another's, this would not compile.
     let includes =
         rts::LIBRARY.iter().chain(rts::STARTUP).chain(rts::SERVER).map(|name| format!("#include \"{name}\"\n"));
@@ -32,6 +33,12 @@ pub static DEVICE_PROGRAM: LazyLock<PathBuf> =
 pub static DRIVER: LazyLock<PathBuf> =
     LazyLock::new(|| compile("libcuda.so.1", &[&["-shared"]], &["mock_cuda.c"]).with_file_name(""));
 
+/// The folder of the mock OpenCL library.
+pub static MOCK_OPENCL: LazyLock<PathBuf> = LazyLock::new(|| {
+    std::fs::create_dir_all(FOLDER.join("opencl")).unwrap();
+    compile("opencl/libOpenCL.so.1", &[&["-shared"]], &["mock_opencl.c"]).with_file_name("")
+});
+
 static SANITIZED: LazyLock<PathBuf> =
     LazyLock::new(|| compile("sanitized.o", &[ADDRESS_SANITIZER, &["-c", "pasted.c"]], &[]));
 
@@ -40,6 +47,19 @@ pub static DEVICE_SERVER: LazyLock<PathBuf> = LazyLock::new(|| sanitized_server(
 pub static RACE_SERVER: LazyLock<PathBuf> = LazyLock::new(|| {
     compile("race", &[&["-O1", "-g", "-fsanitize=thread", "pasted.c"]], &["host_program.c", "image.c"])
 });
+
+pub static CUDA_EXECUTABLE: LazyLock<PathBuf> =
+    LazyLock::new(|| with_own_main("cuda_executable", rts::EXECUTABLE, &[]));
+pub static OPENCL_EXECUTABLE: LazyLock<PathBuf> =
+    LazyLock::new(|| with_own_main("opencl_executable", &[&["-DOPENCL"], rts::EXECUTABLE].concat(), &[]));
+pub static SHARED_QUEUE: LazyLock<PathBuf> =
+    LazyLock::new(|| with_own_main("shared_queue", &["-DOPENCL"], &["shared_queue.c"]));
+
+/// The device program with the sanitized runtime, whose own `main` loses to the one that is linked before it.
+fn with_own_main(name: &str, arguments: &[&str], fixtures: &[&str]) -> PathBuf {
+    let fixtures = [fixtures, &["device_program.c", "image.c", SANITIZED.to_str().unwrap()]].concat();
+    compile(name, &[ADDRESS_SANITIZER, &["-Wl,--allow-multiple-definition"], arguments], &fixtures)
+}
 
 fn sanitized_server(name: &str, program: &str) -> PathBuf {
     compile(name, &[ADDRESS_SANITIZER, &[SANITIZED.to_str().unwrap()]], &[program, "image.c"])

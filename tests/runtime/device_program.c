@@ -1,4 +1,4 @@
-// The host side of a CUDA program, whose kernels are in mock_cuda.c.
+// The host side of a GPU program. Its kernels are in mock_cuda.c or, with -DOPENCL, in device_kernels.cl.
 #include "table.h"
 
 enum { COUNT_UP, AT_MOST, GREEDY, WILD };
@@ -56,6 +56,14 @@ DEFINE(churn) {
   out[0].size = kz_device_threads(call);
 }
 
+// The block, grid, tile and register tile.
+DEFINE(sizes) {
+  kz_int sizes[] = {kz_tunable(call, 1, 256), kz_tunable(call, 2, kz_device_threads(call)), kz_tunable(call, 3, 16),
+                    kz_tunable(call, 4, 4)};
+  give(out, kz_alloc(call, 4, 8, 1), 4);
+  kz_device_write(call, out[0].memory, 0, sizes, sizeof sizes, 1);
+}
+
 static const kz_entry entries[] = {
     ENTRY(iota, PORTS(NUMBER), PORTS(ARRAY)),
     ENTRY(copy, PORTS(ARRAY), PORTS(ARRAY)),
@@ -64,21 +72,27 @@ static const kz_entry entries[] = {
     ENTRY(greedy, PORTS(NUMBER, NUMBER), PORTS(NUMBER)),
     ENTRY(poke, PORTS(NUMBER), PORTS(ARRAY)),
     ENTRY(churn, PORTS(NUMBER), PORTS(NUMBER)),
+    ENTRY(sizes, PORTS(NUMBER), PORTS(ARRAY)),
 };
 
 static const unsigned char argument_bytes[] = {8, 8, 8};
 
 const kz_program kenaz_program = {
+#ifdef OPENCL
+    .target = "opencl",
+#else
     .target = "cuda",
+#endif
     .entry_count = COUNT(entries),
     .kernel_count = 4,
-    .tunable_count = 1,
+    .tunable_count = 5,
     .entries = entries,
     .kernels = (const kz_kernel[]){{"count_up", "map", 1, 0, 0, 0, 3, argument_bytes},
                                    {"at_most", "check", 0, 1, 0, 0, 3, argument_bytes},
                                    {"greedy", "irregular", 1, 1, 1, (const int[]){1, -1}, 3, argument_bytes},
                                    {"wild", "stray", 0, 0, 0, 0, 3, argument_bytes}},
-    .tunables = (const char *const[]){"shared"},
+    .tunables = (const char *const[]){"shared", "default_thread_block_size", "default_grid_size", "default_tile_size",
+                                      "default_reg_tile_size"},
     .checks = (const kz_check[]){{"assertion_failed", "%i is above %i", 0}, {"division_by_zero", "on the host", 1}},
     .sites = (const char *const[]){"g.kz:2:1-5", "g.kz:1:1-5"},
 };

@@ -1,5 +1,6 @@
-//! The C runtime, its line-protocol server and the runners, against hand-written programs and a mock CUDA driver.
+//! The C runtime, its line-protocol server and the runners, against hand-written programs with mock drivers and PoCL.
 
 mod built;
+mod devices;
 mod protocol;
 mod runners;

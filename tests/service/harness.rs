@@ -40,7 +40,8 @@ pub fn has(subject: &str) -> bool {
 }
 
 pub fn compiled_targets() -> Vec<&'static str> {
-    ["c", "multicore"].into_iter().chain((has("NVIDIA GPU") && has("NVRTC")).then_some("cuda")).collect()
+    let cuda = (has("NVIDIA GPU") && has("NVRTC")).then_some("cuda");
+    ["c", "multicore"].into_iter().chain(has("OpenCL device").then_some("opencl")).chain(cuda).collect()
 }
 
 pub struct Place {

@@ -2,6 +2,7 @@
 
 mod cache;
 mod cli;
+mod devices;
 mod docs;
 mod faults;
 mod futhark;
