@@ -9,7 +9,7 @@ use kenaz::run::rts;
 /// Holds the runtime's source, as it is embedded, and all that is built.
 pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("runtime");
-    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::create_dir_all(folder.join("library")).unwrap();
     for file in rts::FILES {
         std::fs::write(folder.join(file.name), file.text).unwrap();
     }

@@ -82,7 +82,9 @@ fn a_server_executable_stands_alone() {
     for target in compiled_targets() {
         place.kenaz(&format!("{target} scale.kz --server -o {target}")).success();
         let commands = format!("restore values k f32 xs []f32\ncall scale ys j k xs\nstore {target}.out ys\n");
-        let replies = finish(place.command(place.path(target)).env_clear(), commands).success();
+        // PoCL runs the system's linker.
+        let path = (target == "opencl").then_some(("PATH", "/usr/bin:/bin"));
+        let replies = finish(place.command(place.path(target)).env_clear().envs(path), commands).success();
         assert!(!replies.contains("FAILURE"), "{replies}");
         let stored = std::fs::read(place.path(&format!("{target}.out"))).unwrap();
         assert_eq!(stored[15..23], [2f32.to_le_bytes(), 6f32.to_le_bytes()].concat());
