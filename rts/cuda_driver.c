@@ -72,6 +72,7 @@ static void kz_cuda_start(kz_thread *thread) {
   kz_device *device = thread->context->device;
   kz_cuda *cuda = (kz_cuda *)device;
   const kz_cuda_functions *call = &cuda->call;
+  cuda->managed = thread->context->config.unified_memory;
   if (!cuda->context) kz_device_check(thread, call->context_retain(&cuda->context, cuda->id), "make a context", -1);
   kz_device_check(thread, kz_cuda_attach(device), "use the context", -1);
   if (!device->queue)
@@ -93,8 +94,11 @@ static void kz_cuda_start(kz_thread *thread) {
 static int kz_cuda_wait(kz_device *device) { return ((kz_cuda *)device)->call.stream_wait(device->queue); }
 
 static void *kz_cuda_reserve(kz_device *device, kz_int bytes) {
+  const kz_cuda *cuda = (kz_cuda *)device;
   kz_address address;
-  return ((kz_cuda *)device)->call.memory_alloc(&address, (size_t)bytes) ? NULL : (void *)(uintptr_t)address;
+  int error = cuda->managed ? cuda->call.managed_alloc(&address, (size_t)bytes, KZ_CUDA_ATTACH_GLOBAL)
+                            : cuda->call.memory_alloc(&address, (size_t)bytes);
+  return error ? NULL : (void *)(uintptr_t)address;
 }
 
 static void kz_cuda_dispose(kz_device *device, void *memory) {

@@ -31,6 +31,7 @@ typedef unsigned long long kz_address;
   F(launch, "cuLaunchKernel", void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,    \
     void **, void **)                                                                                                  \
   F(memory_alloc, "cuMemAlloc_v2", kz_address *, size_t)                                                               \
+  F(managed_alloc, "cuMemAllocManaged", kz_address *, size_t, unsigned)                                                \
   F(memory_free, "cuMemFree_v2", kz_address)                                                                           \
   F(host_alloc, "cuMemHostAlloc", void **, size_t, unsigned)                                                           \
   F(host_free, "cuMemFreeHost", void *)                                                                                \
@@ -52,6 +53,7 @@ enum {
   KZ_CUDA_OUT_OF_MEMORY = 2,
   KZ_CUDA_STREAM_NON_BLOCKING = 1,
   KZ_CUDA_HOST_MAPPED = 2,
+  KZ_CUDA_ATTACH_GLOBAL = 1,
   KZ_CUDA_FUNCTION_MOST_THREADS = 0,
   KZ_CUDA_FUNCTION_DYNAMIC_SHARED = 8,
   KZ_CUDA_MULTIPROCESSORS = 16,
@@ -64,7 +66,7 @@ enum {
 typedef struct {
   kz_device device;
   kz_cuda_functions call;
-  int id;
+  int id, managed;
   void *context;
   // The device's address of the pinned outcome.
   kz_address outcome;

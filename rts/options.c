@@ -17,6 +17,7 @@ typedef enum {
   KZ_SETS_SIZE,
   KZ_SETS_RUNS,
   KZ_SETS_THREADS,
+  KZ_SETS_MEMORY,
   KZ_ADDS_PARAM,
   KZ_ADDS_TUNING,
   KZ_ADDS_BUILD_OPTION,
@@ -67,7 +68,7 @@ static const kz_option kz_option_table[] = {
     {KZ_FOR_GPUS, 0, "default-reg-tile-size", KZ_SIZE(default_reg_tile_size), "Give each of them N by N elements"},
     {KZ_FOR_GPUS, 0, "default-registers", "N", KZ_CHECKS_SIZE, 0, "Has no effect"},
     {KZ_FOR_GPUS, 0, "default-cache", "N", KZ_CHECKS_SIZE, 0, "Has no effect"},
-    {KZ_FOR_GPUS, 0, "unified-memory", "N", KZ_CHECKS_SIZE, 0, "Has no effect"},
+    {KZ_FOR_CUDA, 0, "unified-memory", "N", KZ_SETS_MEMORY, 0, "Keep arrays in managed memory if N is 1"},
     {KZ_FOR_OPENCL, 0, "build-option", "OPTION", KZ_ADDS_BUILD_OPTION, 0, "Pass OPTION to the OpenCL compiler"},
     {KZ_FOR_OPENCL, 0, "dump-opencl", KZ_TEXT("FILE", config.dump_source), "Write the device source to FILE"},
     {KZ_FOR_OPENCL, 0, "load-opencl", KZ_TEXT("FILE", config.load_source), "Take the device source from FILE"},
@@ -105,6 +106,7 @@ static int kz_apply_option(kz_options *options, const kz_option *option, char *a
     return 0;
   case KZ_SETS_RUNS: least = 1, most = INT32_MAX; break;
   case KZ_SETS_THREADS: least = -KZ_MOST_THREADS, most = KZ_MOST_THREADS; break;
+  case KZ_SETS_MEMORY: most = 2; break;
   case KZ_SETS_SIZE:
   case KZ_CHECKS_SIZE: break;
   }
@@ -112,6 +114,7 @@ static int kz_apply_option(kz_options *options, const kz_option *option, char *a
     return kz_complain(options, "--%s: expected a number from %" PRId64 " to %" PRId64 ", but found '%s'", option->name,
                        least, most, argument);
   if (option->effect == KZ_SETS_SIZE) *(kz_int *)field = number;
+  if (option->effect == KZ_SETS_MEMORY) options->config.unified_memory = number == 1;
   if (option->effect == KZ_SETS_RUNS) options->runs = (int)number;
   if (option->effect == KZ_SETS_THREADS) options->config.threads = (int)number;
   return 0;

@@ -33,6 +33,8 @@ typedef struct {
   const char *platform;
   // An in-order cl_command_queue to work in. It decides the device.
   void *queue;
+  // For CUDA, keeps arrays in managed memory, which the host can address too.
+  int unified_memory;
 
   // For the OpenCL compiler or NVRTC.
   const char *const *build_options;

@@ -6,6 +6,12 @@
 
 #define KZ_FAILURE "%%% FAILURE"
 
+// A program has these only if it was read from Futhark's IR, and then only if they say something.
+// Each entry point was given one result, which may be a tuple of several.
+extern const int kenaz_packs_results __attribute__((weak));
+// For each entry point, a line per attribute.
+extern const char *const kenaz_attributes[] __attribute__((weak));
+
 // The type that stands for the results of an entry point, unless it has just one.
 typedef struct {
   kz_port type;

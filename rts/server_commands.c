@@ -136,8 +136,7 @@ static void kz_command_outputs(kz_server *server, char **words) {
   const kz_entry *entry = kz_entry_named(server, words[0]);
   if (!entry) return;
   const kz_port *result = entry->results;
-  // Newer IR gives several results as a tuple. Older Futhark takes it apart, unless the program has named its type.
-  if (entry->result_count != 1 || !kz_is_tuple(result) || *result->type != '(') {
+  if (!&kenaz_packs_results || entry->result_count != 1 || !kz_is_tuple(result)) {
     kz_print_ports(result, entry->result_count);
     return;
   }
@@ -153,8 +152,10 @@ static void kz_command_output(kz_server *server, char **words) {
   if (entry) kz_print_ports(kz_result_type(server, entry), 1);
 }
 
-// Kenaz's IR keeps none.
-static void kz_command_attributes(kz_server *server, char **words) { kz_entry_named(server, words[0]); }
+static void kz_command_attributes(kz_server *server, char **words) {
+  const kz_entry *entry = kz_entry_named(server, words[0]);
+  if (entry && kenaz_attributes) fputs(kenaz_attributes[entry - server->program->entries], stdout);
+}
 
 static void kz_command_set_tuning_param(kz_server *server, char **words) {
   const char *problem = kz_tune(server->module, words[0], words[1]);

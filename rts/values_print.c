@@ -24,7 +24,7 @@ static void kz_print_float(FILE *out, kz_prim elem, kz_slot slot) {
     return;
   }
   // Starts with as many digits as the type always keeps, and adds more until the text reads back as the same bits.
-  char text[32];
+  char text[64];
   kz_slot read = {0};
   int digits = elem == KZ_F16 ? 3 : elem == KZ_F32 ? 6 : 15;
   do snprintf(text, sizeof text, "%.*g", digits++, value);

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::emit::emit;
 use crate::emit::library::{self, Library, Style};
 use crate::error::{Code, Error, Result};
+use crate::front::futhark::Remarks;
 use crate::ir::{OpaqueType, Program, Signature};
 use crate::location::Location;
 use crate::lower::lower;
@@ -67,6 +68,15 @@ pub fn library(program: Program, options: &Options, style: &Style) -> Result<Lib
     let (planned, warnings) = run(Stage::Planned, program, options)?;
     let library = library::library(planned, options, style)?;
     Ok(Library { unit: Generated { warnings, ..library.unit }, ..library })
+}
+
+/// Likewise, and tells a server what Futhark's IR said of the entry points.
+pub fn generate_with_remarks(program: Program, options: &Options, remarks: &Remarks) -> Result<Generated> {
+    let mut generated = generate(program, options)?;
+    if options.standalone {
+        generated.host += &crate::emit::remarks(&generated.entries, remarks);
+    }
+    Ok(generated)
 }
 
 fn run(stage: Stage, mut program: Program, options: &Options) -> Result<(Program, Vec<String>)> {

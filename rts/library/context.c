@@ -5,8 +5,6 @@ static int kz_load_program(struct futhark_context *ctx, struct futhark_context_c
   if (cfg->context) return kz_reject(ctx->runtime, "bad_request", "the configuration is in use by another context");
   (ctx->config = cfg)->context = ctx;
   if (cfg->incomplete) return kz_reject(ctx->runtime, "out_of_memory", "out of memory: the configuration is not whole");
-  if (cfg->unified_memory == 1 && cfg->runtime.api == KZ_CUDA)
-    return kz_reject(ctx->runtime, "unsupported", "Kenaz does not use unified memory");
 
   if (cfg->source) ctx->module = kz_load(ctx->runtime, &kenaz_program, cfg->source, (kz_int)strlen(cfg->source));
   else ctx->module = kz_load(ctx->runtime, &kenaz_program, kenaz_library.image, kenaz_library.image_bytes);

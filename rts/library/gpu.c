@@ -71,5 +71,5 @@ void futhark_context_config_set_default_registers(struct futhark_context_config 
 void futhark_context_config_set_default_cache(struct futhark_context_config *cfg, int size) { (void)cfg, (void)size; }
 
 void futhark_context_config_set_unified_memory(struct futhark_context_config *cfg, int flag) {
-  cfg->unified_memory = flag;
+  cfg->runtime.unified_memory = flag == 1;
 }

@@ -24,7 +24,7 @@ typedef struct {
 struct futhark_context_config {
   // It owns the strings.
   kz_config runtime;
-  int profiling, unified_memory;
+  int profiling;
   // Device code to use in place of the library's own, or null.
   const char *source;
   // The host had no memory for one of the settings.

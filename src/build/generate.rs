@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::Builder;
@@ -11,6 +12,7 @@ use super::key::Key;
 use super::trace::{Phase, Trace};
 use crate::compile::{self, Generated, Options};
 use crate::error::Result;
+use crate::front::futhark::Remarks;
 use crate::front::{self, Language};
 use crate::ir::Program;
 
@@ -19,6 +21,7 @@ use crate::ir::Program;
 pub struct Checked {
     pub program: Program,
     pub warnings: Vec<String>,
+    pub remarks: Remarks,
     /// About how much text it was read from.
     pub(super) bytes: usize,
     imports: Vec<Import>,
@@ -66,13 +69,13 @@ impl Builder {
             {
                 return Ok(generated);
             }
-            let Checked { program, warnings, imports, .. } = self.read(input, translation, trace).await?;
+            let Checked { program, warnings, remarks, imports, .. } = self.read(input, translation, trace).await?;
             let mut options = options.clone();
             if entries == Entries::One || options.entry.is_some() {
                 let entry = find_entry(&program, options.entry.as_deref())?;
                 options.entry = Some(program.entries[entry].signature.name.clone());
             }
-            let generated = self.passes.compute(move || compile::generate(program, &options));
+            let generated = self.passes.compute(move || compile::generate_with_remarks(program, &options, &remarks));
             let mut generated = trace.time(Phase::Generate, generated).await??;
             generated.warnings.splice(..0, warnings);
             self.workshop.disk.put_json(key, &(imports, &generated));
@@ -110,7 +113,8 @@ impl Builder {
     ) -> Result<Checked, Errors> {
         let input = input.clone();
         let read = self.passes.compute(move || match translation {
-            Some(translation) => read_translation(&input, &translation),
+            Some(translation) => read_futhark(&input, &translation.ir, Some(&input.source.text), &translation.warnings),
+            None if input.source.language == Language::FutharkIr => read_futhark(&input, &input.source.text, None, &[]),
             None => read_source(&input),
         });
         trace.time(Phase::Read, read).await?
@@ -121,10 +125,11 @@ fn key_of(input: &Input) -> Key {
     Key::input(&input.source, &input.futhark_flags)
 }
 
-fn read_translation(input: &Input, translation: &Translation) -> Result<Checked, Errors> {
-    let program = front::futhark::read(&input.source.name, &translation.ir, Some(&input.source.text))?;
+fn read_futhark(input: &Input, ir: &str, original: Option<&str>, warnings: &[String]) -> Result<Checked, Errors> {
+    let (program, remarks) = front::futhark::read_with_remarks(&input.source.name, ir, original)?;
     crate::check::check(&program).map_err(Errors)?;
-    Ok(Checked { program, warnings: translation.warnings.clone(), bytes: translation.ir.len(), imports: Vec::new() })
+    let warnings = warnings.iter().chain(remarks.warnings.iter().unique()).cloned().collect();
+    Ok(Checked { program, warnings, remarks, bytes: ir.len(), imports: Vec::new() })
 }
 
 fn read_source(input: &Input) -> Result<Checked, Errors> {
@@ -134,7 +139,8 @@ fn read_source(input: &Input) -> Result<Checked, Errors> {
         imports.push(Import { importer: importer.into(), path: path.into(), found: Key::input(&source, &[]) });
         Ok(source)
     });
-    Ok(Checked { program: program.map_err(Errors)?, warnings: Vec::new(), bytes: input.source.text.len(), imports })
+    let (warnings, remarks) = Default::default();
+    Ok(Checked { program: program.map_err(Errors)?, warnings, remarks, bytes: input.source.text.len(), imports })
 }
 
 impl Import {

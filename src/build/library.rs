@@ -8,8 +8,7 @@ use super::images::SOURCE_MARK;
 use super::{Builder, Checked, Errors, Input, Trace};
 use crate::compile::{self, Options};
 use crate::emit::library::{Abi, Style};
-use crate::front::futhark::Headers;
-use crate::front::{self, Language};
+use crate::front::futhark::Remarks;
 use crate::run::rts;
 use crate::target::{Capabilities, Target};
 
@@ -33,13 +32,9 @@ impl Builder {
     ) -> Result<(LibraryFiles, Vec<String>), Errors> {
         let trace = Trace::default();
         let translation = self.translate(input, &trace).await?;
-        let Checked { program, mut warnings, .. } = self.read(input, translation.clone(), &trace).await?;
-        let input = input.clone();
+        let Checked { program, mut warnings, remarks, .. } = self.read(input, translation, &trace).await?;
         let library = self.passes.compute(move || {
-            let given = (input.source.language == Language::FutharkIr).then_some(&input.source.text);
-            let ir = translation.as_ref().map(|translation| &translation.ir).or(given);
-            let Headers { list_results, notes } =
-                ir.map(|ir| front::futhark::headers(ir)).transpose()?.unwrap_or_default();
+            let Remarks { list_results, notes, .. } = remarks;
             let abi = abi.unwrap_or(if list_results { Abi::Old } else { Abi::New });
             let options = Options { target, capabilities: Capabilities::default(), entry: None, standalone: true };
             compile::library(program, &options, &Style { abi, notes })

@@ -16,6 +16,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use self::function::Printer;
+pub use self::table::remarks;
 use crate::compile::{Generated, Options};
 use crate::error::Result;
 use crate::ir::*;

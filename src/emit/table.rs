@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::Unit;
 use super::function::function_name;
 use super::syntax::string;
+use crate::front::futhark::Remarks;
 use crate::ir::*;
 use crate::location::Origin;
 
@@ -58,6 +59,20 @@ pub(super) fn tunables_by_entry(unit: &Unit) -> Vec<Vec<String>> {
     let names =
         |entry: &Entry| tunables_read_by(unit, entry.function).iter().map(|&at| unit.tunables[at].clone()).collect();
     unit.program.entries.iter().map(names).collect()
+}
+
+/// The optional definitions that `rts/server.h` declares.
+pub fn remarks(entries: &[Signature], remarks: &Remarks) -> String {
+    let mut text = String::new();
+    if !remarks.notes.is_empty() && !remarks.list_results {
+        text += "const int kenaz_packs_results = 1;\n";
+    }
+    if remarks.notes.values().any(|notes| !notes.attributes.is_empty()) {
+        let attributes = entries.iter().map(|entry| remarks.notes.get(&entry.name).map(|notes| &notes.attributes));
+        let mut lines = attributes.map(|all| string(&all.into_iter().flatten().map(|one| format!("{one}\n")).join("")));
+        text += &format!("const char *const kenaz_attributes[] = {{{}}};\n", lines.join(", "));
+    }
+    text
 }
 
 /// The positions of the tunables in a function and in all that it may call.

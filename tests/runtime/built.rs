@@ -4,7 +4,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
+use kenaz::compile::{self, Options};
+use kenaz::front::{self, Language, Source};
 use kenaz::run::rts;
+use kenaz::target::Target;
 
 /// Holds the runtime's source, as it is embedded, and all that is built.
 pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -16,9 +20,11 @@ pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     std::fs::write(folder.join("image"), "mock").unwrap();
     std::fs::write(folder.join("device_kernels.cl"), include_str!("device_kernels.cl")).unwrap();
     // Were a name in one file to clash with another's, this would not compile.
-    let includes =
-        rts::LIBRARY.iter().chain(rts::STARTUP).chain(rts::SERVER).map(|name| format!("#include \"{name}\"\n"));
-    std::fs::write(folder.join("pasted.c"), includes.collect::<String>()).unwrap();
+    let includes = |names: &[&str]| names.iter().map(|name| format!("#include \"{name}\"\n")).join("");
+    let [shared, server, executable] =
+        [&[rts::LIBRARY, rts::STARTUP].concat(), rts::SERVER, rts::EXECUTABLE].map(includes);
+    let pasted = format!("{shared}{server}#define main executable_main\n{executable}");
+    std::fs::write(folder.join("pasted.c"), pasted).unwrap();
     folder
 });
 
@@ -63,6 +69,29 @@ fn with_own_main(name: &str, arguments: &[&str], fixtures: &[&str]) -> PathBuf {
 
 fn sanitized_server(name: &str, program: &str) -> PathBuf {
     compile(name, &[ADDRESS_SANITIZER, &[SANITIZED.to_str().unwrap()]], &[program, "image.c"])
+}
+
+/// Makes the linker start from the `main` of an executable, and not from that of a server.
+pub const AS_EXECUTABLE: &str = "-Wl,--wrap=main,--defsym=__wrap_main=executable_main";
+
+pub static DEVICE_EXECUTABLE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let arguments = [ADDRESS_SANITIZER, &[SANITIZED.to_str().unwrap(), AS_EXECUTABLE]];
+    compile("device_executable", &arguments, &["device_program.c", "image.c"])
+});
+
+/// A server for the target `c`, unless the flags say otherwise. The name gives the language.
+pub fn generated(name: &str, text: &str, flags: &[&str]) -> PathBuf {
+    let source = Source { language: Language::from_path(name).unwrap(), name: name.into(), text: text.into() };
+    let (program, remarks) = match source.language {
+        Language::FutharkIr => front::futhark::read_with_remarks(name, text, None).unwrap(),
+        _ => (front::read(&source, &mut |_, _| unreachable!()).unwrap(), Default::default()),
+    };
+    let options = Options { target: Target::C, capabilities: Default::default(), entry: None, standalone: true };
+    let unit = format!("{name}.c");
+    std::fs::write(FOLDER.join(&unit), compile::generate_with_remarks(program, &options, &remarks).unwrap().host)
+        .unwrap();
+    let inputs = ["-O0", "-w", "-fwrapv", &unit, SANITIZED.to_str().unwrap()];
+    compile(&format!("{name}.out"), &[ADDRESS_SANITIZER, &inputs, flags], &["image.c"])
 }
 
 fn compile(name: &str, arguments: &[&[&str]], fixtures: &[&str]) -> PathBuf {

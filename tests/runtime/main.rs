@@ -2,5 +2,7 @@
 
 mod built;
 mod devices;
+mod dialects;
+mod executable;
 mod protocol;
 mod runners;

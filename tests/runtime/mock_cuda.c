@@ -169,6 +169,12 @@ int cuMemAlloc_v2(address *at, size_t bytes) {
   return *at = ((uintptr_t)memory + 16) | DEVICE_BIT, 0;
 }
 
+int cuMemAllocManaged(address *at, size_t bytes, unsigned flags) {
+  REQUIRE(flags == 1);
+  fprintf(stderr, "mock: %zu managed bytes\n", bytes);
+  return cuMemAlloc_v2(at, bytes);
+}
+
 int cuMemFree_v2(address at) {
   allocated -= *(size_t *)host(at - 16);
   return release(host(at - 16));

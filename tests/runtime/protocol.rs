@@ -285,14 +285,14 @@ fn a_kernel_that_outgrows_its_arena_runs_again() {
     assert!(events.as_array().unwrap().iter().all(|event| event["duration"] == 1000.0));
 }
 
-struct Server {
+pub struct Server {
     child: Child,
     replies: BufReader<ChildStdout>,
     folder: TempDir,
 }
 
 impl Server {
-    fn start(executable: &Path, options: &[&str]) -> Self {
+    pub fn start(executable: &Path, options: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let mut command = Command::new(executable);
         command.args(options).current_dir(&folder).env("LD_LIBRARY_PATH", &*DRIVER);
@@ -310,31 +310,31 @@ impl Server {
         reply.replace("%%% OK\n", "")
     }
 
-    fn ask(&mut self, command: &str) -> String {
+    pub fn ask(&mut self, command: &str) -> String {
         writeln!(self.child.stdin.as_ref().unwrap(), "{command}").unwrap();
         self.reply()
     }
 
     #[track_caller]
-    fn ok(&mut self, command: &str) -> String {
+    pub fn ok(&mut self, command: &str) -> String {
         let reply = self.ask(command);
         assert!(!reply.contains("%%% FAILURE"), "{command}: {reply}");
         reply
     }
 
     #[track_caller]
-    fn fails(&mut self, command: &str, reason: &str) {
+    pub fn fails(&mut self, command: &str, reason: &str) {
         let reply = self.ask(command);
         assert!(reply.starts_with("%%% FAILURE\n") && reply.contains(reason), "{command}: {reply}");
     }
 
     #[track_caller]
-    fn set(&mut self, variables: &str, values: impl AsRef<[u8]>) {
+    pub fn set(&mut self, variables: &str, values: impl AsRef<[u8]>) {
         std::fs::write(self.folder.path().join("values"), values).unwrap();
         self.ok(&format!("restore values {variables}"));
     }
 
-    fn stored(&mut self, variable: &str) -> Vec<u8> {
+    pub fn stored(&mut self, variable: &str) -> Vec<u8> {
         self.ok(&format!("store stored {variable}"));
         std::fs::read(self.folder.path().join("stored")).unwrap()
     }

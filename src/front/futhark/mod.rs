@@ -13,30 +13,32 @@ use crate::ir::Program;
 /// Translates IR text into a program that has yet to be checked. If the text was made from a `.fut` file, `original` is
 /// that file's text and `name` its name.
 pub fn read(name: &str, ir_text: &str, original: Option<&str>) -> Result<Program> {
-    let syntax = parse::program(without_byte_order_mark(ir_text));
+    Ok(read_with_remarks(name, ir_text, original)?.0)
+}
+
+/// Also gives what the text says that the core IR has no place for.
+pub fn read_with_remarks(name: &str, ir_text: &str, original: Option<&str>) -> Result<(Program, Remarks)> {
+    let parsed = parse::program(without_byte_order_mark(ir_text));
     let origins = origins::Origins::new(name, original.map(without_byte_order_mark));
-    let program = syntax.and_then(|syntax| translate::program(&syntax, origins));
+    let program = parsed.and_then(|(syntax, remarks)| Ok((translate::program(&syntax, origins)?, remarks)));
     program.map_err(|error| explain(error, name, original.is_some()))
 }
 
-/// What the headers of entry points say beyond their signatures.
-#[derive(Default)]
-pub struct Headers {
-    /// They have lists of results, as Futhark printed them before 0.26.
+#[derive(Clone, Debug, Default)]
+pub struct Remarks {
+    /// Entry points have lists of results, as Futhark printed them before 0.26.
     pub list_results: bool,
     /// By the entry point's name.
     pub notes: FxHashMap<String, Notes>,
+    /// Those that Futhark gives only after the stage that printed the text.
+    pub warnings: Vec<String>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Notes {
     /// Without their `#[` and `]`.
     pub attributes: Vec<String>,
     pub documentation: Option<String>,
-}
-
-pub fn headers(ir_text: &str) -> Result<Headers> {
-    parse::headers(without_byte_order_mark(ir_text))
 }
 
 fn without_byte_order_mark(text: &str) -> &str {

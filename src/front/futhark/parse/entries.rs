@@ -16,11 +16,11 @@ impl Parser<'_> {
             parser.after(":", |parser| parser.port(name))
         })?;
         self.cursor.expect(",")?;
-        self.headers.list_results = self.cursor.at("{");
+        self.remarks.list_results = self.cursor.at("{");
         let results = if self.cursor.at("{") { self.braces(|parser| parser.port(""))? } else { vec![self.port("")?] };
         let documentation = if self.cursor.eat(",") { Some(self.cursor.string()?.into_owned()) } else { None };
         let attributes = attributes.iter().map(|&text| text.to_owned()).collect();
-        self.headers.notes.insert(name.clone(), Notes { attributes, documentation });
+        self.remarks.notes.insert(name.clone(), Notes { attributes, documentation });
         self.cursor.expect(")")?;
         Ok(Signature { name, params, results })
     }

@@ -8,7 +8,7 @@ mod soacs;
 use std::borrow::Cow;
 use std::mem;
 
-use super::Headers;
+use super::Remarks;
 use super::origins::PRELUDE;
 use super::syntax::*;
 use crate::check::NESTING_LIMIT;
@@ -16,14 +16,10 @@ use crate::error::{Code, Result};
 use crate::ir::{Prim, Scalar};
 use cursor::Cursor;
 
-pub fn program(text: &str) -> Result<Program<'_>> {
-    Parser::new(text).program()
-}
-
-pub fn headers(text: &str) -> Result<Headers> {
-    let mut parser = Parser::new(text);
-    parser.program()?;
-    Ok(parser.headers)
+pub fn program(text: &str) -> Result<(Program<'_>, Remarks)> {
+    let (uses, landmarks, depth, remarks) = Default::default();
+    let mut parser = Parser { cursor: Cursor::new(text), uses, landmarks, depth, remarks };
+    Ok((parser.program()?, parser.remarks))
 }
 
 struct Parser<'a> {
@@ -33,20 +29,10 @@ struct Parser<'a> {
     /// The location of each assert so far that is not in the prelude.
     landmarks: Vec<Cow<'a, str>>,
     depth: usize,
-    headers: Headers,
+    remarks: Remarks,
 }
 
 impl<'a> Parser<'a> {
-    fn new(text: &'a str) -> Self {
-        Self {
-            cursor: Cursor::new(text),
-            uses: Uses::default(),
-            landmarks: Vec::new(),
-            depth: 0,
-            headers: Headers::default(),
-        }
-    }
-
     fn program(&mut self) -> Result<Program<'a>> {
         if self.cursor.keyword("name_source") {
             self.braces(|parser| parser.cursor.number())?;
@@ -113,7 +99,7 @@ impl<'a> Parser<'a> {
         self.cursor.expect_keyword("let")?;
         let pattern = self.braces(Self::binder)?;
         self.cursor.expect("=")?;
-        self.annotations()?;
+        let attributes = self.annotations()?;
         let first_landmark = self.landmarks.len();
         let expression = if self.cursor.keyword("assert") {
             let assert = self.within("(", ")", |parser| parser.assert(&mut provenance))?;
@@ -122,6 +108,13 @@ impl<'a> Parser<'a> {
         } else {
             self.nested(Self::expression)?
         };
+        // Futhark has unrolled each such loop whose count it knows.
+        if matches!(expression, Expression::Loop { .. }) && attributes.contains(&"unroll") {
+            let place = provenance.as_ref().or(self.landmarks.get(first_landmark));
+            let place = place.map_or(String::new(), |frames| format!(" near {frames}"));
+            let problem = "#[unroll] has no effect on a loop whose number of iterations is not a constant.";
+            self.remarks.warnings.push(format!("Warning{place}:\n  {problem}"));
+        }
         Ok(Statement { pattern, expression, place, provenance, landmark: self.landmarks.get(first_landmark).cloned() })
     }
 
@@ -142,13 +135,13 @@ impl<'a> Parser<'a> {
         Ok(Expression::Assert(condition, message))
     }
 
-    /// Skips attributes and certificates.
-    fn annotations(&mut self) -> Result<()> {
-        self.cursor.attributes()?;
+    /// Gives the attributes, and skips the certificates.
+    fn annotations(&mut self) -> Result<Vec<&'a str>> {
+        let attributes = self.cursor.attributes()?;
         if self.cursor.at("#{") {
             self.list("#{", "}", Self::name)?;
         }
-        Ok(())
+        Ok(attributes)
     }
 
     fn binder(&mut self) -> Result<Binder<'a>> {
