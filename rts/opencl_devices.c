@@ -63,7 +63,9 @@ static void kz_cl_adopt_queue(kz_thread *thread, kz_opencl *cl, void *queue) {
 // Drivers have threads of their own, so the library is never closed.
 int kz_cl_open(kz_thread *thread) {
   kz_opencl *cl = (kz_opencl *)thread->context->device;
-  void *library = dlopen("libOpenCL.so.1", RTLD_NOW);
+  // One that the process already has comes first: a caller's queue belongs to it, and checkers are preloaded.
+  void *library = dlopen(NULL, RTLD_NOW);
+  if (!library || !dlsym(library, "clGetPlatformIDs")) library = dlopen("libOpenCL.so.1", RTLD_NOW);
   if (!library) kz_raise(thread, "toolchain_missing", -1, "OpenCL is not installed: %s", dlerror());
 #define KZ_CL_FIND(result, field, name, ...) kz_find_function(thread, library, "OpenCL", name, &cl->call.field);
   KZ_CL_FUNCTIONS(KZ_CL_FIND)
