@@ -16,6 +16,7 @@ mod evaluate;
 mod inspect;
 mod op;
 mod scalar;
+mod shape;
 mod types;
 mod walk;
 
@@ -25,6 +26,7 @@ pub use builder::Builder;
 pub use entry::*;
 pub use op::*;
 pub use scalar::*;
+pub use shape::Term;
 pub use types::*;
 
 use crate::location::Origin;

@@ -21,7 +21,8 @@ pub fn optimise(mut program: Program, on_gpu: bool) -> Program {
     let inliner = inline::Inliner::new(&source, on_gpu);
     keep_reachable(&mut program, |_, id| {
         let mut function = rewrite::rewrite(&source[id], Some(&inliner));
-        dead::remove_dead_code(&mut function);
+        // What a loop leaves unchanged shows only once its calls are inlined.
+        simplify(&mut function);
         for _ in 0..FUSION_ROUNDS {
             if !fuse::fuse(&mut function) {
                 break;

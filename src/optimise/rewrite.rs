@@ -34,15 +34,15 @@ struct Rewriter<'a> {
     /// Inside a sweep, an operator or a launch.
     parallel: bool,
     values: Vec<Option<Atom>>,
-    /// Loop parameters that never change.
-    unchanging: FxHashSet<Var>,
+    /// Loop parameters, and sizes of them, that never change.
+    unchanging: FxHashSet<Term>,
     /// The operators of scans yet to be reached. They are written outside their sweeps, to share nothing with them.
     scans: Vec<Vec<Operator>>,
 }
 
 impl<'a> Rewriter<'a> {
     fn new(function: &'a Function, out: &'a mut Folder, inliner: Option<&'a Inliner>, parallel: bool) -> Self {
-        let (values, unchanging) = (vec![None; function.vars.count()], joins::unchanging_params(&function.body));
+        let (values, unchanging) = (vec![None; function.vars.count()], joins::unchanging(function));
         Self {
             source: &function.vars,
             kind: function.kind,
@@ -187,10 +187,18 @@ impl<'a> Rewriter<'a> {
         let mut values = self.atoms(&repeat.initial);
         let changing: Vec<usize> = (0..values.len())
             .filter(|&k| {
-                repeat.form == LoopForm::While { condition: k } || !self.unchanging.contains(&repeat.params[k])
+                repeat.form == LoopForm::While { condition: k } || !self.unchanging.contains(&Term::Atom(repeat.params[k].into()))
             })
             .collect();
         repeat.params.iter().zip(&values).for_each(|(&param, &value)| self.set(param, value));
+        let mut kept_sizes = Vec::new();
+        for (position, &k) in changing.iter().enumerate() {
+            for size in self.source.shape_of(repeat.params[k].into()).into_iter().filter(|size| self.unchanging.contains(size)) {
+                if let (Term::Size(_, axis), Atom::Var(initial)) = (size, values[k]) {
+                    kept_sizes.push((position, axis, self.out.size(initial, axis)));
+                }
+            }
+        }
         let form = match repeat.form {
             LoopForm::For { index, start, end, step, hint } => {
                 let [start, end, step] = [start, end, step].map(|bound| self.atom(bound));
@@ -212,13 +220,15 @@ impl<'a> Rewriter<'a> {
                 LoopForm::While { condition: changing.partition_point(|&k| k < condition) }
             }
         };
-        let params = changing.iter().map(|&k| self.rebind(repeat.params[k])).collect();
+        let params: Vec<Var> = changing.iter().map(|&k| self.rebind(repeat.params[k])).collect();
+kept_sizes.iter().for_each(|&(position, axis, size)| self.out.set_size(params[position], axis, size));
         let mut body = self.finish(&repeat.body, false);
         body.results = changing.iter().map(|&k| body.results[k]).collect();
         let initial: Vec<Atom> = changing.iter().map(|&k| values[k]).collect();
         let types = self.out.types_of(&initial);
         let results = self.out.push(&types, Op::Loop(Box::new(Loop { params, initial, form, body })));
-        changing.iter().zip(results).for_each(|(&k, result)| values[k] = result.into());
+        kept_sizes.iter().for_each(|&(position, axis, size)| self.out.set_size(results[position], axis, size));
+changing.iter().zip(results).for_each(|(&k, result)| values[k] = result.into());
         values
     }
 

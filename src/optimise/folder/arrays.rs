@@ -11,12 +11,19 @@ const FORMULA_LIMIT: usize = 4;
 
 impl Folder {
     pub fn size(&mut self, array: Var, axis: usize) -> Atom {
-        if let Some(shape) = &self.known(array).shape {
-            return self.resolve(shape[axis]);
+        if let Some(&Some(size)) = self.known(array).shape.get(axis) {
+            return self.resolve(size);
         }
         let var = self.reuse(Expression::Size(array, axis), Type::I64, self.known(array).depth);
         self.knowledge[var.0 as usize].interval = Interval { least: 0, most: (SIZE_LIMIT - 1).into() };
         self.resolve(var.into())
+    }
+
+    /// Says what the length of an axis is, before anything asks.
+    pub fn set_size(&mut self, array: Var, axis: usize, size: Atom) {
+        let shape = &mut self.knowledge[array.0 as usize].shape;
+        shape.resize(shape.len().max(axis + 1), None);
+        shape[axis] = Some(size);
     }
 
     pub fn shape(&mut self, array: Var) -> Vec<Atom> {
@@ -60,7 +67,7 @@ impl Folder {
         let sizes: Vec<Atom> = slice.iter().filter_map(|axis| axis.count()).collect();
         let ty = Type::array(self.type_of(array).elem(), sizes.len());
         let var = self.reuse(Expression::Index(array, slice), ty, self.depth());
-        self.knowledge[var.0 as usize].shape = Some(sizes);
+        self.knowledge[var.0 as usize].shape = sizes.into_iter().map(Some).collect();
         self.resolve(var.into())
     }
 
@@ -76,27 +83,20 @@ impl Folder {
 
     /// Records the shapes of the arrays that an operation is about to give, and those that `index` can see through.
     pub(super) fn note_arrays(&mut self, results: &[Var], op: &Op) {
-        let shapes: Vec<Vec<Atom>> = match op {
-            Op::Update { array, .. } | Op::Copy(array) => vec![self.shape(*array)],
-            Op::Opaque(Atom::Var(array)) => vec![self.shape(*array)],
-            Op::Transpose { array, order } => vec![order.iter().map(|&axis| self.size(*array, axis)).collect()],
-            Op::Reshape { shape, .. } | Op::Scratch { shape, .. } | Op::ArrayOf { shape, .. } => vec![shape.clone()],
-            Op::Stack(rows) => {
-                let row = rows[0].var().map(|row| self.shape(row)).unwrap_or_default();
-                vec![std::iter::once((rows.len() as i64).into()).chain(row).collect()]
+        for (&result, shape) in results.iter().zip(op.result_shapes(self.vars())) {
+            for (axis, size) in shape.into_iter().enumerate() {
+                let size = match size {
+                    Term::Atom(size) => size,
+                    Term::Size(array, axis) => self.size(array, axis),
+                };
+                self.set_size(result, axis, size);
             }
-            Op::Accumulate(accumulate) => accumulate.arrays.iter().map(|&array| self.shape(array)).collect(),
-            Op::Sweep(sweep) => {
-                let neutral = sweep.reductions.iter().flat_map(|operator| &operator.neutral);
-                let reduced: Vec<_> =
-                    neutral.map(|atom| atom.var().map(|var| self.shape(var)).unwrap_or_default()).collect();
-                let arrays = sweep.row_shapes.iter().map(|row| [&[sweep.width], &row[..]].concat());
-                reduced.into_iter().chain(arrays).collect()
+        }
+        if let Op::If { then, otherwise, .. } = op {
+            for ((&result, yes), no) in results.iter().zip(&then.results).zip(&otherwise.results) {
+                let [yes, no] = [yes, no].map(|side| side.var().map(|array| self.known(array).shape.clone()).unwrap_or_default());
+                self.knowledge[result.0 as usize].shape = yes.into_iter().zip(no).map(|(yes, no)| yes.filter(|_| yes == no)).collect();
             }
-            _ => return,
-        };
-        for (&result, shape) in results.iter().zip(shapes) {
-            self.knowledge[result.0 as usize].shape = Some(shape);
         }
         let transparent = match op {
             Op::Transpose { .. } | Op::Reshape { .. } => true,

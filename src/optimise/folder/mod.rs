@@ -50,8 +50,8 @@ struct Knowledge {
     definition: Option<Rc<Op>>,
     /// Holds wherever the variable is visible.
     interval: Interval,
-    /// The sizes of an array, if known.
-    shape: Option<Vec<Atom>>,
+    /// The sizes of an array that are known.
+    shape: Vec<Option<Atom>>,
     assumed: Assumed,
 }
 
@@ -116,7 +116,7 @@ impl Folder {
     /// A variable that the innermost open block binds.
     pub fn fresh(&mut self, ty: Type) -> Var {
         let (depth, interval) = (self.depth(), Interval::of_type(ty.elem()));
-        self.knowledge.push(Knowledge { depth, definition: None, interval, shape: None, assumed: Assumed::default() });
+        self.knowledge.push(Knowledge { depth, definition: None, interval, shape: Vec::new(), assumed: Assumed::default() });
         self.builder.fresh(ty)
     }
 
