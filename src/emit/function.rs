@@ -11,6 +11,10 @@ use crate::ir::*;
 use crate::location::Origin;
 use crate::target::Target;
 
+/// A function with more measured regions than this has each in a function of its own, since the time that C compilers
+/// take grows faster than a function does.
+const REGIONS_IN_PLACE: usize = 8;
+
 /// Writes the body of one C function.
 pub struct Printer<'u, 'a> {
     pub(super) unit: &'u mut Unit<'a>,
@@ -23,6 +27,7 @@ pub struct Printer<'u, 'a> {
     pub tables: FxHashMap<Var, &'a [Scalar]>,
     /// Numbers labels, tasks and kernels.
     pub next_number: u32,
+    pub outlines_regions: bool,
     text: String,
     indent: usize,
 }
@@ -43,26 +48,27 @@ impl<'u, 'a> Printer<'u, 'a> {
     pub(super) fn function(unit: &'u mut Unit<'a>, id: FunctionId) -> Result<()> {
         let function = &unit.program[id];
         let (vars, origin, tables) = (&function.vars, function.origin.clone(), FxHashMap::default());
-        let mut printer =
-            Printer { unit, id, vars, kernel: None, origin, tables, next_number: 0, text: String::new(), indent: 1 };
+        let mut regions = 0;
+        function
+            .body
+            .each_statement(&mut |statement| regions += usize::from(matches!(statement.op, Op::Measure { .. })));
+        let outlines_regions = regions > REGIONS_IN_PLACE;
+        let mut printer = Printer {
+            unit,
+            id,
+            vars,
+            kernel: None,
+            origin,
+            tables,
+            next_number: 0,
+            outlines_regions,
+            text: String::new(),
+            indent: 1,
+        };
         let params: Vec<Part> = function.params.iter().flat_map(|param| printer.parts(param.var)).collect();
         let results: Vec<String> = function.results.iter().flat_map(|&ty| printer.part_types(ty)).collect();
-        let outputs = results.iter().enumerate().map(|(k, ty)| format!("{ty} *result{k}"));
-        let inputs = params.iter().map(|(ty, name)| format!("{ty} {name}"));
         let name = function_name(printer.unit.program, id);
-        let header = format!(
-            "static void {name}({})",
-            ["kz_call *call".to_owned()].into_iter().chain(outputs).chain(inputs).join(", ")
-        );
-        printer.code().declarations.insert(format!("{header};"));
-
-        printer.define(&header, |printer| {
-            printer.statements(&function.body)?;
-            for (k, value) in printer.operand_parts(&function.body.results).iter().enumerate() {
-                printer.line(format!("*result{k} = {value};"));
-            }
-            Ok(())
-        })?;
+        printer.procedure(&name, &params, &results, &function.body)?;
         if function.constant {
             printer.through_slots(&format!("{name}_once(kz_call *call, kz_slot *results)"), &params, &results)?;
         }
@@ -73,6 +79,37 @@ impl<'u, 'a> Printer<'u, 'a> {
                 &results,
             )?;
         }
+        Ok(())
+    }
+
+    /// Defines a C function that gives its results through pointers. The name may start with attributes.
+    fn procedure(&mut self, name: &str, params: &[Part], results: &[String], body: &'a Block) -> Result<()> {
+        let outputs = results.iter().enumerate().map(|(k, ty)| format!(", {ty} *result{k}"));
+        let inputs = params.iter().map(|(ty, name)| format!(", {ty} {name}"));
+        let header = format!("static void {name}(kz_call *call{})", outputs.chain(inputs).join(""));
+        self.code().declarations.insert(format!("{header};"));
+        self.define(&header, |printer| {
+            printer.statements(body)?;
+            for (k, value) in printer.operand_parts(&body.results).iter().enumerate() {
+                printer.line(format!("*result{k} = {value};"));
+            }
+            Ok(())
+        })
+    }
+
+    fn invoke(&mut self, name: &str, arguments: &[Atom], results: &[Var]) {
+        let outputs = results.iter().flat_map(|&result| self.part_names(result)).map(|name| format!("&{name}"));
+        let all = outputs.chain(self.operand_parts(arguments)).map(|each| format!(", {each}")).join("");
+        self.line(format!("{name}(call{all});"));
+    }
+
+    /// Runs a block as a function of its own, and assigns its results.
+    pub fn outline(&mut self, body: &'a Block, results: &[Var]) -> Result<()> {
+        let (name, free) = (self.outlined_name("region"), body.free_vars());
+        let params: Vec<Part> = free.iter().flat_map(|&var| self.parts(var)).collect();
+        let types: Vec<String> = results.iter().flat_map(|&result| self.part_types(self.vars[result].ty)).collect();
+        self.procedure(&format!("__attribute__((noinline)) {name}"), &params, &types, body)?;
+        self.invoke(&name, &free.into_iter().map(Atom::from).collect_vec(), results);
         Ok(())
     }
 
@@ -98,14 +135,10 @@ impl<'u, 'a> Printer<'u, 'a> {
     pub fn call(&mut self, callee: FunctionId, arguments: &[Atom], results: &[Var]) {
         let (program, name) = (self.unit.program, function_name(self.unit.program, callee));
         self.declare(results);
-        let outputs: Vec<Part> = results.iter().flat_map(|&result| self.parts(result)).collect();
         if !program[callee].constant {
-            let arguments = outputs.iter().map(|(_, name)| format!("&{name}")).chain(self.operand_parts(arguments));
-            return self.line(format!(
-                "{name}(call{});",
-                arguments.format_with("", |each, write| write(&format_args!(", {each}")))
-            ));
+            return self.invoke(&name, arguments, results);
         }
+        let outputs: Vec<Part> = results.iter().flat_map(|&result| self.parts(result)).collect();
         let mut is_memory = vec![0u64; outputs.len() / 64 + 1];
         let mut slot = 0;
         for ty in &program[callee].results {

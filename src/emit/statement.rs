@@ -138,7 +138,11 @@ impl<'a> Printer<'_, 'a> {
         }
         let site = self.site();
         self.line(format!("if (__builtin_expect(call->profiling, 0)) kz_event_begin(call, {}, {site});", string(name)));
-        self.nested("", body, results)?;
+        if self.outlines_regions {
+            self.outline(body, results)?;
+        } else {
+            self.nested("", body, results)?;
+        }
         self.line("if (__builtin_expect(call->profiling, 0)) kz_event_end(call);");
         Ok(())
     }

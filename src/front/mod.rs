@@ -46,7 +46,7 @@ pub enum Language {
 impl Language {
     /// The language that a file's extension stands for.
     pub fn from_path(path: impl AsRef<Path>) -> Option<Self> {
-        match path.as_ref().extension()?.to_str()? {
+        match path.as_ref().extension()?.to_ascii_lowercase().to_str()? {
             "kz" => Some(Language::Kenaz),
             "json" => Some(Language::Json),
             "fut" => Some(Language::Futhark),

@@ -1,7 +1,7 @@
 //! Lowers each statement of an array function.
 
 use super::control::Span;
-use super::{Lower, Value, View};
+use super::{Lower, Place, Value, View};
 use crate::ir::*;
 
 impl Lower<'_, '_> {
@@ -41,7 +41,11 @@ impl Lower<'_, '_> {
             Op::If { condition, then, otherwise } => {
                 return self.branch(self.atom(*condition), |lower| lower.block(then), |lower| lower.block(otherwise));
             }
-            Op::Loop(repeat) => return self.source_loop(repeat),
+            Op::Loop(repeat) => {
+                let on_device =
+                    (self.on_gpu() && self.place == Place::Host).then(|| self.loop_on_device(op, repeat, results));
+                return on_device.flatten().unwrap_or_else(|| self.source_loop(repeat));
+            }
             Op::Call(callee, arguments) => return self.call(*callee, arguments),
             Op::Assert { condition: Atom::Var(condition), .. } if self.decided.contains_key(condition) => {
                 return Vec::new();
@@ -105,7 +109,7 @@ impl Lower<'_, '_> {
         self.view(array).slice(&mut self.out, &slice)
     }
 
-    fn source_loop(&mut self, repeat: &Loop) -> Vec<Value> {
+    pub(super) fn source_loop(&mut self, repeat: &Loop) -> Vec<Value> {
         let initial = self.values_of(&repeat.initial);
         let round = |lower: &mut Self, state| {
             lower.bind(&repeat.params, state);

@@ -94,6 +94,7 @@ impl Graph {
             | Op::Call(..)
             | Op::Store { .. }
             | Op::Transfer { .. }
+            | Op::Load { access: Access::Volatile, .. }
             | Op::Barrier(_)
             | Op::Fence
             | Op::Atomic { .. }

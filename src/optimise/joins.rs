@@ -56,7 +56,9 @@ fn collect(block: &Block, vars: &Vars, joins: &mut Vec<Join>) {
             Op::Size { array, axis } => joins.push((Term::Atom(results[0].into()), [Term::Size(*array, *axis); 2])),
             _ => {
                 for (&result, shape) in results.iter().zip(op.result_shapes(vars)) {
-                    joins.extend(shape.into_iter().enumerate().map(|(axis, size)| (Term::Size(result, axis), [size; 2])));
+                    joins.extend(
+                        shape.into_iter().enumerate().map(|(axis, size)| (Term::Size(result, axis), [size; 2])),
+                    );
                 }
             }
         }

@@ -187,13 +187,16 @@ impl<'a> Rewriter<'a> {
         let mut values = self.atoms(&repeat.initial);
         let changing: Vec<usize> = (0..values.len())
             .filter(|&k| {
-                repeat.form == LoopForm::While { condition: k } || !self.unchanging.contains(&Term::Atom(repeat.params[k].into()))
+                repeat.form == LoopForm::While { condition: k }
+                    || !self.unchanging.contains(&Term::Atom(repeat.params[k].into()))
             })
             .collect();
         repeat.params.iter().zip(&values).for_each(|(&param, &value)| self.set(param, value));
         let mut kept_sizes = Vec::new();
         for (position, &k) in changing.iter().enumerate() {
-            for size in self.source.shape_of(repeat.params[k].into()).into_iter().filter(|size| self.unchanging.contains(size)) {
+            for size in
+                self.source.shape_of(repeat.params[k].into()).into_iter().filter(|size| self.unchanging.contains(size))
+            {
                 if let (Term::Size(_, axis), Atom::Var(initial)) = (size, values[k]) {
                     kept_sizes.push((position, axis, self.out.size(initial, axis)));
                 }
@@ -221,14 +224,14 @@ impl<'a> Rewriter<'a> {
             }
         };
         let params: Vec<Var> = changing.iter().map(|&k| self.rebind(repeat.params[k])).collect();
-kept_sizes.iter().for_each(|&(position, axis, size)| self.out.set_size(params[position], axis, size));
+        kept_sizes.iter().for_each(|&(position, axis, size)| self.out.set_size(params[position], axis, size));
         let mut body = self.finish(&repeat.body, false);
         body.results = changing.iter().map(|&k| body.results[k]).collect();
         let initial: Vec<Atom> = changing.iter().map(|&k| values[k]).collect();
         let types = self.out.types_of(&initial);
         let results = self.out.push(&types, Op::Loop(Box::new(Loop { params, initial, form, body })));
         kept_sizes.iter().for_each(|&(position, axis, size)| self.out.set_size(results[position], axis, size));
-changing.iter().zip(results).for_each(|(&k, result)| values[k] = result.into());
+        changing.iter().zip(results).for_each(|(&k, result)| values[k] = result.into());
         values
     }
 

@@ -20,6 +20,8 @@ fn a_saved_file_gives_the_clean_files_result() {
     let program = read("a.kz", text).unwrap();
     assert_eq!(run(&program, "f", "2").unwrap(), "2i32");
     assert_eq!(run(&program, "f", "1").unwrap_err().to_string(), "a.kz:4:2-20: division by zero");
+    let program = read("a.kz", &text.replace("\r\n", "\r")).unwrap();
+    assert_eq!(run(&program, "f", "1").unwrap_err().to_string(), "a.kz:4:2-20: division by zero");
     assert_eq!(read("a.json", "\u{feff}{\"version\": 1,\r\n\"items\": []}"), Ok(Program::default()));
 }
 

@@ -19,7 +19,8 @@ pub struct File {
 
 impl File {
     pub fn new(name: &str, text: &str) -> Self {
-        let breaks = text.match_indices('\n').map(|(offset, _)| offset as u32 + 1);
+        let ends = text.match_indices(['\n', '\r']).filter(|&(offset, _)| !text[offset..].starts_with("\r\n"));
+        let breaks = ends.map(|(offset, _)| offset as u32 + 1);
         let wide = if text.is_ascii() { 0..0 } else { 0..text.len() };
         Self {
             name: name.into(),

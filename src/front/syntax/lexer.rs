@@ -19,7 +19,7 @@ pub enum Kind {
     Text,
     #[regex(r"[()\[\]{},;@.:!]|\.\.\+?|:=|->|&&|\|\||[=!]=|=|([-+*/%&|^<>]|\*\*|<<|>>)=?")]
     Symbol,
-    #[regex(r"//[^\n]*", allow_greedy = true)]
+    #[regex(r"//[^\r\n]*", allow_greedy = true)]
     Comment,
     Invalid,
     End,

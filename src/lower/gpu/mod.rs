@@ -8,6 +8,7 @@ mod launch;
 mod look_back;
 mod reduce;
 mod scan;
+mod sequential;
 mod sizes;
 mod tiles;
 mod warp;
@@ -27,7 +28,9 @@ impl Lower<'_, '_> {
     /// Chooses the kernels for a sweep that the host reaches.
     pub(super) fn on_device(&mut self, name: &str, job: Job) -> Vec<Value> {
         let (sweep, width) = (job.sweep, self.atom(job.sweep.width));
-        let mut blocks = std::iter::once(&sweep.body).chain(sweep.reductions.iter().map(|operator| &operator.body));
+        let sinks = self.combining_sinks(sweep);
+        let operators = sweep.reductions.iter().chain(sinks.iter().flat_map(|(_, sink)| sink.operators()));
+        let mut blocks = operators.map(|operator| &operator.body).chain([&sweep.body]);
         if blocks
             .any(|block| block.any(&mut |op| matches!(op, Op::Call(..) | Op::Tunable { .. } | Op::Threshold { .. })))
         {

@@ -94,8 +94,10 @@ impl Folder {
         }
         if let Op::If { then, otherwise, .. } = op {
             for ((&result, yes), no) in results.iter().zip(&then.results).zip(&otherwise.results) {
-                let [yes, no] = [yes, no].map(|side| side.var().map(|array| self.known(array).shape.clone()).unwrap_or_default());
-                self.knowledge[result.0 as usize].shape = yes.into_iter().zip(no).map(|(yes, no)| yes.filter(|_| yes == no)).collect();
+                let [yes, no] =
+                    [yes, no].map(|side| side.var().map(|array| self.known(array).shape.clone()).unwrap_or_default());
+                self.knowledge[result.0 as usize].shape =
+                    yes.into_iter().zip(no).map(|(yes, no)| yes.filter(|_| yes == no)).collect();
             }
         }
         let transparent = match op {

@@ -93,8 +93,10 @@ impl Folder {
                 (Some((Not, &[x])), _) => pending.push((x, !truth)),
                 (Some((And, &[x, y])), true) | (Some((Or, &[x, y])), false) => pending.extend([(x, truth), (y, truth)]),
                 (Some((_, &[x, _])), _) if !self.type_of(x).elem().is_integer() => {}
-                (Some((op @ (Lt | Le), &[x, y])), true) => self.assume_ordered(x, y, (op == Lt).into()),
-                (Some((op @ (Lt | Le), &[x, y])), false) => self.assume_ordered(y, x, (op == Le).into()),
+                (Some((Lt | Le, _)), _) => {
+                    let (x, y, gap) = self.ordering(var.into(), truth).expect("it compares integers");
+                    self.assume_ordered(x, y, gap);
+                }
                 (Some((Eq, &[x, y])), true) | (Some((Ne, &[x, y])), false) => self.assume_equal(x, y),
                 (Some((Eq, &[x, y])), false) | (Some((Ne, &[x, y])), true) => {
                     if self.is_ordered(x, y, 0) {
@@ -106,6 +108,13 @@ impl Folder {
                 _ => {}
             }
         }
+    }
+
+    /// The `x + gap <= y` that a comparison of integers says, if it has this value.
+    fn ordering(&self, condition: Atom, truth: bool) -> Option<(Atom, Atom, i128)> {
+        let (op @ (Lt | Le), &[x, y]) = self.computation(condition)? else { return None };
+        let ordering = if truth { (x, y, (op == Lt).into()) } else { (y, x, (op == Le).into()) };
+        self.type_of(x).elem().is_integer().then_some(ordering)
     }
 
     /// Takes `x + gap <= y` to hold until the innermost block ends.
@@ -270,7 +279,13 @@ impl Folder {
         });
         let by_definition = || match (self.computation(var.into()), coefficient > 0) {
             (Some((Max, &[x, y])), true) | (Some((Min, &[x, y])), false) => holds_at(x, 0) || holds_at(y, 0),
-            (Some((Min | Max, &[x, y]) | (Select, &[_, x, y])), _) => holds_at(x, 0) && holds_at(y, 0),
+            (Some((Min | Max, &[x, y])), _) => holds_at(x, 0) && holds_at(y, 0),
+            (Some((Select, &[condition, yes, no])), _) => [(yes, true), (no, false)].into_iter().all(|(arm, truth)| {
+                let given = |(x, y, gap)| {
+                    rest.plus(coefficient, &self.linear(arm, LOOK_THROUGH))?.plus(-1, &self.slack(x, y, gap)?)
+                };
+                holds_at(arm, 0) || holds(self.ordering(condition, truth).and_then(given))
+            }),
             (Some((Mod | Rem, &[_, divisor])), false) => self.interval(divisor).least > 0 && holds_at(divisor, -1),
             (Some((Div | Quot, &[x, y])), false) => {
                 self.interval(x).least >= 0 && self.interval(y).least >= 0 && holds_at(x, 0)

@@ -116,7 +116,13 @@ impl Folder {
     /// A variable that the innermost open block binds.
     pub fn fresh(&mut self, ty: Type) -> Var {
         let (depth, interval) = (self.depth(), Interval::of_type(ty.elem()));
-        self.knowledge.push(Knowledge { depth, definition: None, interval, shape: Vec::new(), assumed: Assumed::default() });
+        self.knowledge.push(Knowledge {
+            depth,
+            definition: None,
+            interval,
+            shape: Vec::new(),
+            assumed: Assumed::default(),
+        });
         self.builder.fresh(ty)
     }
 

@@ -1,5 +1,8 @@
 //! The pipeline from a checked program to source code.
 
+#[cfg(test)]
+mod tests;
+
 use serde::{Deserialize, Serialize};
 
 use crate::emit::emit;
