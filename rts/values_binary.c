@@ -4,8 +4,9 @@
 #include <errno.h>
 #include <stdarg.h>
 
-// Arrays pass through a buffer that stays in the cache, and fits on the stack of a library's caller.
+// Arrays pass through a buffer that stays in the cache. One for memory is on the stack of a library's caller.
 #define KZ_CHUNK_BYTES (256 << 10)
+#define KZ_MEMORY_CHUNK_BYTES (32 << 10)
 
 const char *const kz_prim_names[] = {"bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "f32", "f64"};
 
@@ -42,9 +43,10 @@ static int kz_read_bytes(kz_value_file *file, void *to, kz_int bytes, int are_bo
 }
 
 static int kz_read_elements(kz_value_file *file, void *memory, kz_int bytes, int are_bools) {
-  char chunk[kz_min(bytes, KZ_CHUNK_BYTES) + 1];
-  for (kz_int done = 0; done < bytes; done += KZ_CHUNK_BYTES) {
-    kz_int length = kz_min(bytes - done, KZ_CHUNK_BYTES);
+  kz_int step = file->file ? KZ_CHUNK_BYTES : KZ_MEMORY_CHUNK_BYTES;
+  char chunk[kz_min(bytes, step) + 1];
+  for (kz_int done = 0; done < bytes; done += step) {
+    kz_int length = kz_min(bytes - done, step);
     if (kz_read_bytes(file, chunk, length, are_bools)) return 1;
     if (kz_memory_write(file->context, memory, done, chunk, length)) return kz_context_problem(file);
   }
@@ -88,6 +90,10 @@ int kz_write_value(kz_value_file *file, kz_component type, const kz_slot *slots)
   if (kz_write_bytes(file, header, KZ_VALUE_HEADER_BYTES)) return 1;
   if (type.rank == 0) return kz_write_bytes(file, slots, bytes);
   if (kz_write_bytes(file, slots + 1, type.rank * (kz_int)sizeof *slots)) return 1;
+  if (!file->file) {
+    file->bytes += bytes;
+    return kz_memory_read(file->context, file->bytes - bytes, slots->memory, 0, bytes) && kz_context_problem(file);
+  }
   char chunk[kz_min(kz_max(bytes, 1), KZ_CHUNK_BYTES)];
   for (kz_int done = 0; done < bytes; done += KZ_CHUNK_BYTES) {
     kz_int length = kz_min(bytes - done, KZ_CHUNK_BYTES);

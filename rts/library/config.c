@@ -2,7 +2,8 @@
 #include "library/library.h"
 
 struct futhark_context_config *futhark_context_config_new(void) {
-  struct futhark_context_config *cfg = calloc(1, sizeof *cfg + (size_t)kenaz_program.tunable_count * sizeof(kz_setting));
+  struct futhark_context_config *cfg =
+      calloc(1, sizeof *cfg + (size_t)kenaz_program.tunable_count * sizeof(kz_setting));
   if (cfg) cfg->runtime.api = kz_api_of(&kenaz_program);
   return cfg;
 }

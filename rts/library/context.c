@@ -58,7 +58,7 @@ int kz_unlock(struct futhark_context *ctx, int failed) {
   if (failed) {
     free(ctx->error);
     ctx->error = kz_text_of(ctx, kz_write_last_error);
-    result = strcmp(kz_last_error(ctx->runtime)->code, "out_of_memory") ? FUTHARK_PROGRAM_ERROR : FUTHARK_OUT_OF_MEMORY;
+    result = strcmp(kz_last_error(ctx->runtime)->code, "out_of_memory") ? KZ_API_FAILURE : FUTHARK_OUT_OF_MEMORY;
   }
   pthread_mutex_unlock(&ctx->lock);
   return result;
@@ -84,7 +84,8 @@ int kz_run_entry(struct futhark_context *ctx, int entry, kz_slot *results, const
   int refusal = 0;
   if (kenaz_library.deep) refusal = kz_with_big_stack(kz_make_entry_call, &call);
   else kz_make_entry_call(&call);
-  if (refusal) return kz_reject(ctx->runtime, "out_of_memory", "cannot make a stack for the call: %s", strerror(refusal));
+  if (refusal)
+    return kz_reject(ctx->runtime, "out_of_memory", "cannot make a stack for the call: %s", strerror(refusal));
   kz_log(ctx->runtime, "Entry point %s took %lldus.", kenaz_program.entries[entry].name,
          (long long)(kz_nanoseconds() - began) / 1000);
   return call.failed;

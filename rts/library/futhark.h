@@ -1,4 +1,4 @@
-// Results of the functions that return int. futhark_context_get_error then says more.
+// Results of the functions that return int. Any other failure gives 1. futhark_context_get_error then says more.
 #define FUTHARK_SUCCESS 0
 #define FUTHARK_PROGRAM_ERROR 2
 #define FUTHARK_OUT_OF_MEMORY 3

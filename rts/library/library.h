@@ -8,6 +8,9 @@
 
 #include "library/futhark.h"
 
+// What a function gives if it fails for another reason than the program or a lack of memory.
+#define KZ_API_FAILURE 1
+
 typedef struct {
   // As kz_load takes it, with a zero byte after.
   const char *image;

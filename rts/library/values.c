@@ -52,7 +52,7 @@ static int kz_total_slots(int count, const kz_port *types) {
   return slots;
 }
 
-int kz_api_call(struct futhark_context *ctx, int number, void *const *outputs, const void *const *inputs) {
+static int kz_call_entry(struct futhark_context *ctx, int number, void *const *outputs, const void *const *inputs) {
   const kz_entry *entry = &kenaz_program.entries[number];
   kz_slot arguments[kz_total_slots(entry->param_count, entry->params) + 1];
   kz_slot results[kz_total_slots(entry->result_count, entry->results) + 1];
@@ -64,6 +64,11 @@ int kz_api_call(struct futhark_context *ctx, int number, void *const *outputs, c
   }
   return kz_unlock(ctx, kz_run_entry(ctx, number, results, entry->param_count ? arguments : NULL) ||
                             kz_give_all(ctx->runtime, entry->result_count, entry->results, results, outputs));
+}
+
+int kz_api_call(struct futhark_context *ctx, int entry, void *const *outputs, const void *const *inputs) {
+  int result = kz_call_entry(ctx, entry, outputs, inputs);
+  return result == KZ_API_FAILURE ? FUTHARK_PROGRAM_ERROR : result;
 }
 
 int kz_api_free(struct futhark_context *ctx, const kz_port *type, void *value) {
@@ -85,7 +90,8 @@ static kz_int kz_take_shape(kz_context *runtime, const kz_port *type, kz_slot *a
   return bytes;
 }
 
-static void *kz_make_array(struct futhark_context *ctx, const kz_port *type, void *data, const int64_t *shape, int raw) {
+static void *kz_make_array(struct futhark_context *ctx, const kz_port *type, void *data, const int64_t *shape,
+                           int raw) {
   kz_context *runtime = ctx->runtime;
   kz_slot array[1 + type->components->rank];
   void *handle = NULL;
@@ -94,7 +100,8 @@ static void *kz_make_array(struct futhark_context *ctx, const kz_port *type, voi
   kz_int bytes = kz_take_shape(runtime, type, array, shape);
   // Kernels read up to 16 bytes at once. OpenCL's memory is no address.
   uintptr_t unit = runtime->config.api == KZ_CUDA ? 16 : (uintptr_t)kz_prim_bytes(type->components->elem);
-  if (bytes > 0 && !data) kz_reject(runtime, "bad_request", "the data of an array of %lld bytes is NULL", (long long)bytes);
+  if (bytes > 0 && !data)
+    kz_reject(runtime, "bad_request", "the data of an array of %lld bytes is NULL", (long long)bytes);
   else if (bytes > 0 && raw && runtime->config.api != KZ_OPENCL && (uintptr_t)data % unit)
     kz_reject(runtime, "bad_request", "the address of raw data must be a multiple of %d", (int)unit);
   else if (bytes > 0 && raw) array->memory = kz_memory_adopt(runtime, data, bytes);
@@ -212,8 +219,9 @@ int kz_api_store(struct futhark_context *ctx, const kz_port *type, const void *v
   if (!bytes) return FUTHARK_SUCCESS;
   void *to = *bytes ? *bytes : malloc(*size ? *size : 1);
   kz_lock(ctx);
-  int failed = to ? kz_value_store(ctx->runtime, type, to, value)
-                  : kz_reject(ctx->runtime, "out_of_memory", "out of memory: cannot allocate %zu bytes to store", *size);
+  int failed =
+      to ? kz_value_store(ctx->runtime, type, to, value)
+         : kz_reject(ctx->runtime, "out_of_memory", "out of memory: cannot allocate %zu bytes to store", *size);
   if (!failed) *bytes = to;
   else if (!*bytes) free(to);
   return kz_unlock(ctx, failed);
