@@ -1,5 +1,6 @@
 //! Arrays, as strided views of memory. Consumption is checked before a program runs, so updates write straight through.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use itertools::Itertools;
@@ -18,6 +19,15 @@ pub struct Array {
     pub memory: Rc<Memory>,
     offset: i64,
     axes: Vec<Extent>,
+    stray: Option<Rc<Stray>>,
+}
+
+/// Which elements of a view lie outside the array that it was cut from. It is an error only to read or write them.
+#[derive(Debug)]
+struct Stray {
+    message: String,
+    /// For each axis, the positions that are inside. `None` if the index of an axis that is gone was outside.
+    inside: Option<Vec<Range<i64>>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +57,7 @@ impl Array {
         for axis in (1..axes.len()).rev() {
             axes[axis - 1].stride = axes[axis].stride.wrapping_mul(axes[axis].size);
         }
-        Ok(Self { memory, offset, axes })
+        Ok(Self { memory, offset, axes, stray: None })
     }
 
     pub fn from_value(value: Value, limits: &Rc<Limits>) -> Result<Self> {
@@ -58,6 +68,7 @@ impl Array {
     }
 
     pub fn to_value(&self) -> Result<Value> {
+        self.check_inside()?;
         let elem = self.memory.elem;
         let mut bytes = filled(0, (self.count() as usize).saturating_mul(elem.bytes()))?;
         for (element, offset) in bytes.chunks_exact_mut(elem.bytes()).zip(self.offsets()) {
@@ -95,33 +106,62 @@ impl Array {
 
     /// Whether it is laid out as procedures expect.
     pub fn is_dense(&self) -> bool {
-        self.offset == 0 && self.is_contiguous()
+        self.offset == 0 && self.is_contiguous() && self.stray.is_none()
     }
 
+    /// Fails only for a negative count.
     pub fn slice(&self, cuts: impl Iterator<Item = Cut>) -> Result<Self> {
         let (mut offset, mut axes, mut rest) = (self.offset, Vec::new(), self.axes.iter());
+        // Filled only from the first cut that needs it.
+        let (mut inside, mut message) = (Vec::new(), self.stray.as_ref().map(|stray| stray.message.clone()));
+        let mut any_inside = self.stray.as_ref().is_none_or(|stray| stray.inside.is_some());
         for (axis, (cut, extent)) in cuts.zip(&mut rest).enumerate() {
             let (start, count, stride) = match cut {
                 Cut::At(index) => (index, 1, 0),
-                Cut::Range { start, count, stride } => {
-                    axes.push(Extent { size: count, stride: stride.wrapping_mul(extent.stride) });
-                    (start, count, stride)
-                }
+                Cut::Range { start, count, stride } => (start, count, stride),
             };
-            let last = i128::from(start) + (i128::from(count) - 1) * i128::from(stride);
-            let inside = |index: i128| (0..extent.size.into()).contains(&index);
-            if count != 0 && !(count > 0 && inside(start.into()) && inside(last)) {
+            if count < 0 {
+                return Err(broken(Code::IndexOutOfBounds, format!("a slice of axis {axis} has the count {count}")));
+            }
+            let positions = positions_within(self.inside(axis), start, count, stride);
+            if message.is_none() && positions != (0..count) {
                 let what = match cut {
                     Cut::At(index) => format!("index {index}"),
                     Cut::Range { .. } => format!("the slice of {count} from {start} by {stride}"),
                 };
-                let message = format!("{what} is outside axis {axis} of an array of shape {:?}", self.shape());
-                return Err(broken(Code::IndexOutOfBounds, message));
+                message = Some(format!("{what} is outside axis {axis} of an array of shape {:?}", self.shape()));
+                inside.extend(axes.iter().map(|axis: &Extent| 0..axis.size));
+            }
+            match cut {
+                Cut::At(_) => any_inside &= !positions.is_empty(),
+                Cut::Range { .. } => {
+                    axes.push(Extent { size: count, stride: stride.wrapping_mul(extent.stride) });
+                    inside.extend(message.is_some().then_some(positions));
+                }
             }
             offset = offset.wrapping_add(start.wrapping_mul(extent.stride));
         }
+        let whole_axes = self.axes.len() - rest.len()..self.axes.len();
         axes.extend(rest);
-        Ok(Self { memory: self.memory.clone(), offset, axes })
+        let stray = message.and_then(|message| {
+            inside.extend(whole_axes.map(|axis| self.inside(axis)));
+            let all_inside = any_inside && inside.iter().zip(&axes).all(|(inside, axis)| *inside == (0..axis.size));
+            (!all_inside).then(|| Rc::new(Stray { message, inside: any_inside.then_some(inside) }))
+        });
+        Ok(Self { memory: self.memory.clone(), offset, axes, stray })
+    }
+
+    fn inside(&self, axis: usize) -> Range<i64> {
+        let known = self.stray.as_ref().and_then(|stray| stray.inside.as_ref());
+        known.map_or(0..self.size(axis), |inside| inside[axis].clone())
+    }
+
+    /// Comes before reading or writing every element.
+    fn check_inside(&self) -> Result<()> {
+        match &self.stray {
+            Some(stray) if self.count() != 0 => Err(broken(Code::IndexOutOfBounds, &stray.message)),
+            _ => Ok(()),
+        }
     }
 
     pub fn row(&self, index: i64) -> Result<Self> {
@@ -129,18 +169,24 @@ impl Array {
     }
 
     pub fn transpose(&self, order: &[usize]) -> Self {
-        Self { axes: order.iter().map(|&axis| self.axes[axis]).collect(), memory: self.memory.clone(), ..*self }
+        let stray = self.stray.as_ref().map(|stray| {
+            let inside = stray.inside.as_ref().map(|inside| order.iter().map(|&axis| inside[axis].clone()).collect());
+            Rc::new(Stray { message: stray.message.clone(), inside })
+        });
+        Self { axes: order.iter().map(|&axis| self.axes[axis]).collect(), memory: self.memory.clone(), stray, ..*self }
     }
 
     pub fn reshape(&self, shape: &[i64], limits: &Rc<Limits>) -> Result<Self> {
         if element_count(shape)? != self.count() {
             return Err(broken(Code::SizeMismatch, format!("shape {:?} cannot become {shape:?}", self.shape())));
         }
+        self.check_inside()?;
         let source = if self.is_contiguous() { self.clone() } else { self.copy(limits)? };
         Self::dense(source.memory, source.offset, shape)
     }
 
     pub fn copy(&self, limits: &Rc<Limits>) -> Result<Self> {
+        self.check_inside()?;
         let copy = Self::new(self.memory.elem, &self.shape(), limits)?;
         copy.copy_from(self, limits)?;
         Ok(copy)
@@ -154,10 +200,15 @@ impl Array {
 
     /// The element, at rank 0, or else the view itself.
     pub fn read(self) -> Result<Datum> {
-        if self.axes.is_empty() { self.memory.load(self.offset).map(Datum::Scalar) } else { Ok(self.into()) }
+        if !self.axes.is_empty() {
+            return Ok(self.into());
+        }
+        self.check_inside()?;
+        self.memory.load(self.offset).map(Datum::Scalar)
     }
 
     pub fn write(&self, value: &Datum, limits: &Rc<Limits>) -> Result<()> {
+        self.check_inside()?;
         let Datum::Array(source) = value else { return self.memory.store(self.offset, value.scalar()) };
         source.check_shape(&self.shape())?;
         if Rc::ptr_eq(&source.memory, &self.memory) {
@@ -175,6 +226,7 @@ impl Array {
     }
 
     fn copy_from(&self, source: &Self, limits: &Limits) -> Result<()> {
+        source.check_inside()?;
         if self.is_contiguous() && source.is_contiguous() {
             limits.spend(self.count() as usize / 16)?;
             return self.memory.copy_from(self.offset, &source.memory, source.offset, self.count());
@@ -184,6 +236,17 @@ impl Array {
             self.memory.store(to, source.memory.load(from)?)
         })
     }
+}
+
+/// The positions below `count` at which `start + position * stride` is within the bounds.
+fn positions_within(bounds: Range<i64>, start: i64, count: i64, stride: i64) -> Range<i64> {
+    if stride == 0 {
+        return 0..if bounds.contains(&start) { count } else { 0 };
+    }
+    let [low, high] = [bounds.start, bounds.end - 1].map(|bound| i128::from(bound) - i128::from(start));
+    let (step, (low, high)) = (i128::from(stride).abs(), if stride > 0 { (low, high) } else { (-high, -low) });
+    let [first, past] = [low + step - 1, high + step].map(|bound| bound.div_euclid(step).clamp(0, count.into()) as i64);
+    first..past
 }
 
 fn element_count(shape: &[i64]) -> Result<i64> {

@@ -35,9 +35,23 @@ fn broken_preconditions_of_arrays_are_errors_with_a_place() {
     for (body, expected) in [
         ("[xs[3]]", "index_out_of_bounds 2: ! index 3 is outside axis 0 of an array of shape [3]"),
         (
-            "xs[1..+3 by -1]",
+            "copy(xs[1..+3 by -1])",
             "index_out_of_bounds 2: ! the slice of 3 from 1 by -1 is outside axis 0 of an array of shape [3]",
         ),
+        ("xs[1..+9][0..+2]", "[2i64, 3i64]"),
+        ("xs[7..+9 by -2][3..+1]", "[2i64]"),
+        ("[transpose(reshape(xs, 1, 3)[0..+2, 1..+3])[1, 0]]", "[3i64]"),
+        (
+            "[transpose(reshape(xs, 3, 1)[0..+2, 0..+2])[1, 0]]",
+            "index_out_of_bounds 2: ! the slice of 2 from 0 by 1 is outside axis 1 of an array of shape [3, 1]",
+        ),
+        (
+            "[xs[0..+2][0..+3][2]]",
+            "index_out_of_bounds 2: ! the slice of 3 from 0 by 1 is outside axis 0 of an array of shape [2]",
+        ),
+        ("reshape(xs, 1, 3)[5][0..+0]", "empty([0]i64)"),
+        ("[reshape(xs, 1, 3)[5][0]]", "index_out_of_bounds 2: ! index 5 is outside axis 0 of an array of shape [1, 3]"),
+        ("copy(xs)[3 := 0]", "index_out_of_bounds 2: ! index 3 is outside axis 0 of an array of shape [3]"),
         ("xs[99..+0]", "empty([0]i64)"),
         ("copy(xs)[0..+2 := xs]", "size_mismatch 2: ! expected shape [2], found [3]"),
         ("reshape(xs, xs[1])", "size_mismatch 2: ! shape [3] cannot become [2]"),
