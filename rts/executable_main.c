@@ -40,8 +40,7 @@ static int kz_read_arguments(const kz_options *options, kz_context *context, con
                          entry->params[k].type, input.problem);
   // With no parameters, there is no reason to wait for a terminal.
   return (entry->param_count || !isatty(STDIN_FILENO)) && kz_peek(&input) != EOF &&
-         kz_complain(options, "expected the end of the input after the %d arguments of %s", entry->param_count,
-                     entry->name);
+         kz_complain(options, "expected the end of the input, since %s has no more parameters", entry->name);
 }
 
 static void kz_drop_values(kz_context *context, const kz_port *ports, int count, kz_slot *slots) {

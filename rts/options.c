@@ -49,7 +49,8 @@ static const kz_option kz_option_table[] = {
     {KZ_FOR_ALL, 'P', "profile", KZ_FLAG(profiling), "Time each kernel and copy"},
     {KZ_FOR_ALL, 'L', "log", KZ_FLAG(config.logging), "Note what the runtime does"},
     {KZ_FOR_ALL, 'D', "debugging", KZ_FLAG(config.debugging), "Also wait for each launch, and note its sizes and time"},
-    {KZ_FOR_ALL, 0, "num-threads", "N", KZ_SETS_THREADS, 0, "Use N threads for multicore, or all cores if N is below 1"},
+    {KZ_FOR_ALL, 0, "num-threads", "N", KZ_SETS_THREADS, 0,
+     "Use N threads for multicore, or all cores if N is below 1"},
     {KZ_FOR_ALL, 0, "param", "NAME=VALUE", KZ_ADDS_PARAM, 0, "Set a tuning parameter"},
     {KZ_FOR_ALL, 0, "tuning", "FILE", KZ_ADDS_TUNING, 0, "Set those in FILE, one NAME=VALUE to a line"},
     {KZ_FOR_ALL, 0, "default-threshold", KZ_SIZE(default_threshold), "Use N for each threshold that is not set"},
@@ -74,7 +75,8 @@ static const kz_option kz_option_table[] = {
     {KZ_FOR_OPENCL, 0, "load-opencl", KZ_TEXT("FILE", config.load_source), "Take the device source from FILE"},
     {KZ_FOR_OPENCL, 0, "dump-opencl-binary", KZ_TEXT("FILE", config.dump_binary), "Write its binary to FILE"},
     {KZ_FOR_OPENCL, 0, "load-opencl-binary", KZ_TEXT("FILE", config.load_binary), "Take its binary from FILE"},
-    {KZ_FOR_CUDA, 0, "nvrtc-option", "OPTION", KZ_ADDS_BUILD_OPTION, 0, "Build the device source with NVRTC and OPTION"},
+    {KZ_FOR_CUDA, 0, "nvrtc-option", "OPTION", KZ_ADDS_BUILD_OPTION, 0,
+     "Build the device source with NVRTC and OPTION"},
     {KZ_FOR_CUDA, 0, "dump-cuda", KZ_TEXT("FILE", config.dump_source), "Write the device source to FILE"},
     {KZ_FOR_CUDA, 0, "load-cuda", KZ_TEXT("FILE", config.load_source), "Take the device source from FILE"},
     {KZ_FOR_CUDA, 0, "dump-ptx", KZ_TEXT("FILE", config.dump_binary), "Write its PTX to FILE"},
@@ -131,7 +133,8 @@ int kz_parse_options(kz_options *options, int count, char **words, int is_server
   for (int k = 0; k < KZ_OPTION_COUNT; k++) {
     const kz_option *option = &kz_option_table[k];
     if (is_server && option->scope == KZ_FOR_ONE_RUN) continue;
-    *name++ = (struct option){option->name, option->argument ? required_argument : no_argument, NULL, kz_option_code(k)};
+    *name++ =
+        (struct option){option->name, option->argument ? required_argument : no_argument, NULL, kz_option_code(k)};
     if (option->letter) *letter++ = option->letter;
     if (option->letter && option->argument) *letter++ = ':';
   }

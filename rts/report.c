@@ -137,8 +137,8 @@ int kz_write_cost_centres(kz_context *context, FILE *out) {
     width = (int)kz_max(width, (kz_int)strlen(centre->name));
   for (const kz_event *centre = centres; centre < end; centre++) {
     const char *place = centre->place ? centre->place : "";
-    fprintf(out, "%-*s ran %5" PRId64 " times; avg: %8.0fus; total: %8.0fus%s%.*s\n", width, centre->name, centre->count,
-            centre->microseconds / (double)centre->count, centre->microseconds, *place ? "; at " : "",
+    fprintf(out, "%-*s ran %5" PRId64 " times; avg: %8.0fus; total: %8.0fus%s%.*s\n", width, centre->name,
+            centre->count, centre->microseconds / (double)centre->count, centre->microseconds, *place ? "; at " : "",
             (int)strcspn(place, "\n"), place);
     all.count += centre->count;
     all.microseconds += centre->microseconds;

@@ -18,7 +18,8 @@ static int kz_find_variables(kz_server *server, char **names, int count, kz_vari
 
 static int kz_call_with(kz_server *server, const kz_entry *entry, kz_variable **outputs, int output_count,
                         kz_variable **inputs) {
-  kz_slot slots[kz_slot_count(entry->params, entry->param_count) + kz_slot_count(entry->results, entry->result_count) + 1];
+  kz_slot
+      slots[kz_slot_count(entry->params, entry->param_count) + kz_slot_count(entry->results, entry->result_count) + 1];
   kz_slot *next = slots;
   for (int k = 0; k < entry->param_count; k++)
     for (int slot = 0, count = kz_port_slots(&entry->params[k]); slot < count; slot++) *next++ = inputs[k]->slots[slot];
@@ -30,7 +31,8 @@ static int kz_call_with(kz_server *server, const kz_entry *entry, kz_variable **
   }
   printf("runtime: %" PRId64 "\n", microseconds);
   for (int k = 0; k < output_count; k++)
-    for (int slot = 0, count = kz_port_slots(&outputs[k]->type); slot < count; slot++) outputs[k]->slots[slot] = *next++;
+    for (int slot = 0, count = kz_port_slots(&outputs[k]->type); slot < count; slot++)
+      outputs[k]->slots[slot] = *next++;
   return 0;
 }
 
@@ -39,7 +41,8 @@ static void kz_command_call(kz_server *server, char **words, int count) {
   const kz_entry *entry = kz_entry_named(server, words[0]);
   if (!entry) return;
   const kz_member whole = {"", kz_result_type(server, entry), NULL};
-  int output_count = count - 1 - entry->param_count, parts = kz_is_tuple(whole.type) ? whole.type->form->field_count : 1;
+  int output_count = count - 1 - entry->param_count,
+      parts = kz_is_tuple(whole.type) ? whole.type->form->field_count : 1;
   if (output_count != 1 && output_count != parts) {
     kz_refuse("%s needs %d variables for its results%s and %d for its arguments, but got %d in all", entry->name, parts,
               parts == 1 ? "" : ", or 1 for their tuple,", entry->param_count, count - 1);

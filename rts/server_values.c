@@ -65,10 +65,12 @@ static void kz_command_kind(kz_server *server, char **words) {
 
 // Records.
 
+// Futhark's tools take success to mean that a value is a record, so an array of records does not count.
 static void kz_command_fields(kz_server *server, char **words) {
   kz_named_type room;
-  const kz_port *type = kz_as_record(kz_type_named(server, words[0], &room));
-  for (int k = 0; type && k < type->form->field_count; k++)
+  const kz_port *type = kz_type_named(server, words[0], &room);
+  if (!type || !kz_expect_kind(type, type->form && type->form->kind == KZ_RECORD, "a record")) return;
+  for (int k = 0; k < type->form->field_count; k++)
     printf("%s %s\n", type->form->fields[k].name, type->form->fields[k].type->type);
 }
 

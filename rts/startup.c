@@ -43,7 +43,8 @@ static int kz_assign(const kz_options *options, kz_module *module, char *assignm
   *equals = 0;
   const char *name = kz_trim(assignment), *problem = kz_tune(module, name, equals + 1);
   // Futhark's tools pass any tuning file that lies beside the program, also one made for Futhark's own kernels.
-  if (from_file && problem == kz_no_such_parameter) return !kz_complain(options, "%s: ignored, since %s", name, problem);
+  if (from_file && problem == kz_no_such_parameter)
+    return !kz_complain(options, "%s: ignored, since %s", name, problem);
   return problem && kz_complain(options, "%s: %s", name, problem);
 }
 

@@ -1,13 +1,14 @@
-//! `kenaz c`, `kenaz multicore` and `kenaz cuda`.
+//! `kenaz c`, `kenaz multicore`, `kenaz cuda` and `kenaz opencl`.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Instant;
 
 use super::options::Build;
-use super::{Outcome, with_service};
+use super::{Outcome, note, with_service};
 use crate::build::Input;
 use crate::error::{Code, Error};
 use crate::front::Language;
@@ -16,7 +17,16 @@ use crate::service::Life;
 use crate::target::Target;
 
 pub fn build(target: Target, options: Build) -> Outcome<ExitCode> {
-    let Build { program, server, executable: _, library, abi, output, safe, entry_points, architecture } = options;
+    let (verbose, start) = (options.verbose, Instant::now());
+    let code = write_product(target, options)?;
+    if verbose && code == ExitCode::SUCCESS {
+        note(&format!("built for the target {target} in {:.0?}", start.elapsed()));
+    }
+    Ok(code)
+}
+
+fn write_product(target: Target, options: Build) -> Outcome<ExitCode> {
+    let Build { program, server, library, abi, output, safe, entry_points, architecture, .. } = options;
     let refusal = |message: String| Error::new(Code::BadRequest, message);
     if architecture.is_some() && target != Target::Cuda {
         return Err(refusal("--arch applies only to the target cuda".into()).into());

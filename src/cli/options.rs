@@ -115,6 +115,9 @@ pub struct Build {
     /// The output's name [default: FILE without its extension]
     #[arg(short, value_name = "OUT")]
     pub output: Option<PathBuf>,
+    /// Say how long the build took
+    #[arg(short, long)]
+    pub verbose: bool,
     /// In a .fut file, keep the checks that #[unsafe] removes
     #[arg(long)]
     pub safe: bool,

@@ -55,9 +55,9 @@ pub static RACE_SERVER: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 pub static CUDA_EXECUTABLE: LazyLock<PathBuf> =
-    LazyLock::new(|| with_own_main("cuda_executable", rts::EXECUTABLE, &[]));
+    LazyLock::new(|| with_own_main("cuda_executable", &[AS_EXECUTABLE], &[]));
 pub static OPENCL_EXECUTABLE: LazyLock<PathBuf> =
-    LazyLock::new(|| with_own_main("opencl_executable", &[&["-DOPENCL"], rts::EXECUTABLE].concat(), &[]));
+    LazyLock::new(|| with_own_main("opencl_executable", &["-DOPENCL", AS_EXECUTABLE], &[]));
 pub static SHARED_QUEUE: LazyLock<PathBuf> =
     LazyLock::new(|| with_own_main("shared_queue", &["-DOPENCL"], &["shared_queue.c"]));
 
@@ -73,11 +73,6 @@ fn sanitized_server(name: &str, program: &str) -> PathBuf {
 
 /// Makes the linker start from the `main` of an executable, and not from that of a server.
 pub const AS_EXECUTABLE: &str = "-Wl,--wrap=main,--defsym=__wrap_main=executable_main";
-
-pub static DEVICE_EXECUTABLE: LazyLock<PathBuf> = LazyLock::new(|| {
-    let arguments = [ADDRESS_SANITIZER, &[SANITIZED.to_str().unwrap(), AS_EXECUTABLE]];
-    compile("device_executable", &arguments, &["device_program.c", "image.c"])
-});
 
 /// A server for the target `c`, unless the flags say otherwise. The name gives the language.
 pub fn generated(name: &str, text: &str, flags: &[&str]) -> PathBuf {

@@ -43,6 +43,8 @@ fn default_sizes_suit_the_device_and_stay_within_its_limits() {
         (&opencl, "", [256, 20480, 16, 4]),
         (&opencl, &huge, [256, i32::MAX, 16, 16]),
         (&opencl, "--default-thread-block-size 100 --default-grid-size 7 --default-tile-size 3", [64, 7, 2, 4]),
+        (&opencl, "--default-group-size 64 --default-num-groups 3 --default-reg-tile-size 2", [64, 3, 16, 2]),
+        (&opencl, "--default-num-thread-blocks 5 --param default_group_size=128", [128, 5, 16, 4]),
         (&opencl, "--default-tile-size 8 --param default_tile_size=-1 --param default_grid_size=0", [256, 1, 1, 4]),
         (&opencl, "-d CPU --load-opencl plain.cl", [32, 1280, 4, 4]),
         (&cuda, &huge, [512, i32::MAX, 16, 16]),
@@ -118,7 +120,8 @@ fn cuda_code_is_built_again_only_for_other_source_or_options() {
 
     device.refuses("-e iota --load-cuda source.cu", "2", "VALUE");
     let built = "--load-cuda source.cu --nvrtc-option -DVALUE=4711";
-    device.gives(&format!("{built} --dump-ptx code.ptx"), "", "");
+    device.gives(&format!("{built} --dump-ptx code.ptx --dump-cuda again.cu"), "", "");
+    assert_eq!(fs::read(device.path("again.cu")).unwrap(), fs::read(device.path("source.cu")).unwrap());
     let ptx = fs::read_to_string(device.path("code.ptx")).unwrap();
     assert!(ptx.contains("4711") && !ptx.contains('\0'), "{ptx}");
     device.gives("-e iota --load-ptx code.ptx", "2", "[0i64, 1i64]");

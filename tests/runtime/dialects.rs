@@ -145,6 +145,7 @@ fn arrays_are_built_indexed_and_set() {
         rank [][]shape => 2
         elemtype []point => point
         elemtype [][]u8 => u8
+        fields []point !! not a record
         rank point !! not an array
         new_array grid [][]f32 2 3 a b b b b a
         shape grid => 2; 3

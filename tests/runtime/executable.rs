@@ -11,7 +11,7 @@ use kenaz::value::text::Stream;
 use kenaz::value::{Value, binary};
 use regex_lite::Regex;
 
-use crate::built::{AS_EXECUTABLE, DEVICE_EXECUTABLE, DRIVER, HOST_SERVER, generated};
+use crate::built::{AS_EXECUTABLE, CUDA_EXECUTABLE, DRIVER, HOST_SERVER, generated};
 use crate::protocol::Server;
 
 const PROGRAM: &str = r#"
@@ -140,7 +140,7 @@ fn the_cost_centres_cover_the_timed_runs() {
     assert!(Regex::new(pattern).unwrap().is_match(&table), "{table}");
 
     // Everything takes the mock driver a millisecond.
-    let [results, table] = succeed(&DEVICE_EXECUTABLE, "-e copy -P -r 4", "[1, 2]");
+    let [results, table] = succeed(&CUDA_EXECUTABLE, "-e copy -P -r 4", "[1, 2]");
     assert_eq!(results, "[1i64, 2i64]\n");
     let expected = "Peak memory in default space: 0 bytes\n\
                     Peak memory in device: 32 bytes\n\
@@ -149,7 +149,7 @@ fn the_cost_centres_cover_the_timed_runs() {
                     copy_host_to_device   ran     1 times; avg:     1000us; total:     1000us\n\
                     6 operations with cumulative runtime:   6000us\n";
     assert_eq!(table, expected);
-    let [_, table] = succeed(&DEVICE_EXECUTABLE, "-e copy -P -n", "[1, 2]");
+    let [_, table] = succeed(&CUDA_EXECUTABLE, "-e copy -P -n", "[1, 2]");
     assert!(table.contains("copy_host_to_device") && !table.contains("copy_device_to_host"), "{table}");
 }
 
@@ -166,7 +166,7 @@ fn asking_for_the_cost_centres_does_not_add_to_them() {
 #[test]
 fn unified_memory_is_managed_memory() {
     for (mode, expected) in [(0, ""), (1, "mock:"), (2, "")] {
-        let [results, log] = succeed(&DEVICE_EXECUTABLE, &format!("-e iota --unified-memory {mode}"), "2");
+        let [results, log] = succeed(&CUDA_EXECUTABLE, &format!("-e iota --unified-memory {mode}"), "2");
         assert_eq!((&*results, log.split(' ').next().unwrap()), ("[0i64, 1i64]\n", expected));
     }
 }
@@ -183,5 +183,5 @@ fn the_manual_has_every_option() {
     }
     let [help, _] = succeed(&EXECUTABLE, "-h", "");
     assert!(help.contains("-r, --runs N") && !help.contains("--device"), "{help}");
-    assert!(succeed(&DEVICE_EXECUTABLE, "--help", "")[0].contains("--dump-ptx FILE"));
+    assert!(succeed(&CUDA_EXECUTABLE, "--help", "")[0].contains("--dump-ptx FILE"));
 }

@@ -10,3 +10,4 @@ mod harness;
 mod http;
 mod nvrtc;
 mod schemas;
+mod tools;

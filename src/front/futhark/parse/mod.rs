@@ -108,14 +108,10 @@ impl<'a> Parser<'a> {
         } else {
             self.nested(Self::expression)?
         };
-        // Futhark has unrolled each such loop whose count it knows.
-        if matches!(expression, Expression::Loop { .. }) && attributes.contains(&"unroll") {
-            let place = provenance.as_ref().or(self.landmarks.get(first_landmark));
-            let place = place.map_or(String::new(), |frames| format!(" near {frames}"));
-            let problem = "#[unroll] has no effect on a loop whose number of iterations is not a constant.";
-            self.remarks.warnings.push(format!("Warning{place}:\n  {problem}"));
-        }
-        Ok(Statement { pattern, expression, place, provenance, landmark: self.landmarks.get(first_landmark).cloned() })
+        let landmark = self.landmarks.get(first_landmark).cloned();
+        let statement = Statement { pattern, expression, place, provenance, landmark };
+        self.remarks.warnings.extend(warning(&statement, &attributes));
+        Ok(statement)
     }
 
     fn assert(&mut self, provenance: &mut Option<Cow<'a, str>>) -> Result<Expression<'a>> {
@@ -295,4 +291,20 @@ fn literal(word: &str) -> Option<Scalar> {
         ty if ty.is_float() => Scalar::from_float(ty, number.parse().ok()?),
         ty => Scalar::from_integer(ty, number.parse().ok()?),
     })
+}
+
+/// The warning that a statement's attributes ask for.
+fn warning(statement: &Statement, attributes: &[&str]) -> Option<String> {
+    let (relation, problem) = match statement.expression {
+        // Futhark has already unrolled each such loop whose count it knows.
+        Expression::Loop { .. } if attributes.contains(&"unroll") => {
+            ("near", "#[unroll] has no effect on a loop whose number of iterations is not a constant.")
+        }
+        Expression::Assert(..) if attributes.contains(&"warn(safety_checks)") => {
+            ("at", "Safety check required when the program runs.")
+        }
+        _ => return None,
+    };
+    let place = statement.provenance.as_ref().or(statement.landmark.as_ref());
+    Some(format!("Warning{}:\n  {problem}", place.map_or(String::new(), |frames| format!(" {relation} {frames}"))))
 }
