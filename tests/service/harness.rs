@@ -16,10 +16,13 @@ pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub const TOKEN: &str = "a-token-for-tests";
 pub const DOT: &str = "entry main(xs: [n]f32, ys: [n]f32) -> f32 {\n    reduce(+, 0.0, map(|x, y| x * y, xs, ys))\n}\n";
 
-/// A cache that holds only the runtime, which each test starts from, and what `kenaz doctor` said as it filled it.
+/// A cache that holds the runtime and a server's part of it, which each test starts from, and what `kenaz doctor` said.
 static SEED: LazyLock<(PathBuf, String)> = LazyLock::new(|| {
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("service-seed");
     let report = finish(Place::bare().command(KENAZ).env("KENAZ_CACHE_DIR", &cache).arg("doctor"), "").success();
+    let place = Place::bare();
+    place.write("seed.kz", "entry seed() -> bool { true }");
+    finish(place.command(KENAZ).env("KENAZ_CACHE_DIR", &cache).args(["c", "--server", "seed.kz"]), "").success();
     (cache, report)
 });
 
