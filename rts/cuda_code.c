@@ -143,7 +143,7 @@ void kz_cuda_build(kz_thread *thread, kz_module *module, kz_bytes source, kz_byt
   if (error) kz_refuse_source(thread, nvrtc.reason(error), "");
   error = nvrtc.compile(program, count, options);
   kz_bytes text = kz_nvrtc_read(thread, program, error ? nvrtc.log : nvrtc.ptx);
-  kz_bytes cubin = error ? (kz_bytes){0} : kz_nvrtc_read(thread, program, nvrtc.cubin);
+  kz_bytes cubin = error ? kz_no_bytes : kz_nvrtc_read(thread, program, nvrtc.cubin);
   nvrtc.destroy(&program);
   if (error) kz_refuse_source(thread, nvrtc.reason(error), text.data);
 

@@ -36,6 +36,8 @@ typedef struct {
   size_t length;
 } kz_bytes;
 
+static const kz_bytes kz_no_bytes = {NULL, 0};
+
 // A function that gives an int gives 0 or the API's error, unless it says otherwise. One that takes a thread may fail.
 typedef struct {
   const char *name;

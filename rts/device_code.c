@@ -28,7 +28,7 @@ static kz_bytes kz_temporary_copy(kz_thread *thread, const void *data, size_t le
 // The data is null if the file cannot be read, and errno says why.
 static kz_bytes kz_read_code(kz_thread *thread, const char *path) {
   FILE *file = fopen(path, "rb");
-  if (!file) return (kz_bytes){0};
+  if (!file) return kz_no_bytes;
   char *data = NULL, piece[1 << 12];
   size_t length = 0, got;
   FILE *whole = open_memstream(&data, &length);
@@ -36,7 +36,7 @@ static kz_bytes kz_read_code(kz_thread *thread, const char *path) {
   int error = !whole || ferror(file) ? errno : 0;
   fclose(file);
   if (whole) fclose(whole);
-  kz_bytes bytes = error ? (kz_bytes){0} : kz_temporary_copy(thread, data, length);
+  kz_bytes bytes = error ? kz_no_bytes : kz_temporary_copy(thread, data, length);
   free(data);
   errno = error;
   return bytes;
@@ -99,10 +99,10 @@ static uint64_t kz_checksum(kz_bytes bytes) {
 static kz_bytes kz_read_cache(kz_thread *thread, const char *path, kz_bytes key) {
   kz_bytes file = kz_read_code(thread, path);
   size_t start = key.length + sizeof(uint64_t);
-  if (file.length <= start || memcmp(file.data, key.data, key.length)) return (kz_bytes){0};
+  if (file.length <= start || memcmp(file.data, key.data, key.length)) return kz_no_bytes;
   kz_bytes binary = kz_temporary_copy(thread, file.data + start, file.length - start);
   uint64_t sum = kz_checksum(binary);
-  return memcmp(file.data + key.length, &sum, sizeof sum) ? (kz_bytes){0} : binary;
+  return memcmp(file.data + key.length, &sum, sizeof sum) ? kz_no_bytes : binary;
 }
 
 static int kz_load_binary(kz_thread *thread, kz_module *module, kz_bytes binary) {
@@ -116,8 +116,8 @@ static int kz_load_binary(kz_thread *thread, kz_module *module, kz_bytes binary)
 static void kz_build_or_recall(kz_thread *thread, kz_module *module, kz_bytes source) {
   kz_context *context = thread->context;
   const char *dump = context->config.dump_binary, *cache = dump ? NULL : context->config.cache_file;
-  kz_bytes key = cache ? kz_cache_key(thread, source) : (kz_bytes){0};
-  kz_bytes binary = cache ? kz_read_cache(thread, cache, key) : (kz_bytes){0};
+  kz_bytes key = cache ? kz_cache_key(thread, source) : kz_no_bytes;
+  kz_bytes binary = cache ? kz_read_cache(thread, cache, key) : kz_no_bytes;
   if (binary.length && kz_load_binary(thread, module, binary) == 0) {
     kz_log(context, "Loaded the device code from the cache file %s", cache);
     return;
@@ -163,8 +163,8 @@ static void kz_load_code(kz_thread *thread, kz_module *module, const char *image
 
 void kz_device_load(kz_thread *thread, kz_module *module, const void *image, kz_int bytes) {
   if (bytes == 0) {
-    kz_dump_code(thread, thread->context->config.dump_source, (kz_bytes){0});
-    kz_dump_code(thread, thread->context->config.dump_binary, (kz_bytes){0});
+    kz_dump_code(thread, thread->context->config.dump_source, kz_no_bytes);
+    kz_dump_code(thread, thread->context->config.dump_binary, kz_no_bytes);
     return;
   }
   kz_device_enter(thread);
