@@ -60,6 +60,8 @@ impl Process {
             .args(["serve", "--listen", "127.0.0.1:0"])
             .env("KENAZ_TOKEN", &token)
             .env("KENAZ_CACHE_DIR", cache.path())
+            // This halves the time that PoCL takes to compile. The Futhark cases run with its optimiser on.
+            .env("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")
             .stderr(Stdio::piped())
             .spawn()
             .expect("kenaz starts");
