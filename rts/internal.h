@@ -142,6 +142,8 @@ struct kz_module {
   kz_tunable_state *tunables;
   kz_kernel_state *kernels;
   void *device_code;
+  // kz_run does not wait for the last kernels, so its caller must.
+  int leaves_finish;
   // The most threads in a block that all kernels can run, or 0 if unknown, and the most shared memory of any one's own.
   kz_int most_threads, static_shared_bytes;
 };

@@ -98,7 +98,7 @@ static void kz_run_body(kz_thread *thread, void *argument) {
 
   entry->run(&thread->call, running->results, arguments);
 
-  kz_device_finish(thread);
+  if (!thread->module->leaves_finish) kz_device_finish(thread);
   for (int k = 0; k < copies; k++) kz_release(&thread->call, arguments[unique[k]].memory);
   array_count = kz_memory_slots(entry->results, entry->result_count, 0, arrays);
   for (int k = 0; k < array_count; k++) kz_hold(thread, running->results[arrays[k]].memory);

@@ -9,6 +9,7 @@ static int kz_load_program(struct futhark_context *ctx, struct futhark_context_c
   if (cfg->source) ctx->module = kz_load(ctx->runtime, &kenaz_program, cfg->source, (kz_int)strlen(cfg->source));
   else ctx->module = kz_load(ctx->runtime, &kenaz_program, kenaz_library.image, kenaz_library.image_bytes);
   if (!ctx->module) return 1;
+  ctx->module->leaves_finish = 1;
   for (int index = 0; index < kenaz_program.tunable_count; index++)
     if (cfg->tunables[index].set) kz_set_tunable(ctx->module, index, &cfg->tunables[index].value);
   if (kenaz_program.constant_count && kz_run_entry(ctx, kenaz_program.entry_count - 1, NULL, NULL)) return 1;
@@ -58,8 +59,10 @@ int kz_unlock(struct futhark_context *ctx, int failed) {
   if (failed) {
     free(ctx->error);
     ctx->error = kz_text_of(ctx, kz_write_last_error);
-    result = strcmp(kz_last_error(ctx->runtime)->code, "out_of_memory") ? KZ_API_FAILURE : FUTHARK_OUT_OF_MEMORY;
+    int lacks_memory = strcmp(kz_last_error(ctx->runtime)->code, "out_of_memory") == 0;
+    result = lacks_memory ? FUTHARK_OUT_OF_MEMORY : ctx->blames_program ? FUTHARK_PROGRAM_ERROR : KZ_API_FAILURE;
   }
+  ctx->blames_program = 0;
   pthread_mutex_unlock(&ctx->lock);
   return result;
 }
@@ -72,6 +75,20 @@ typedef struct {
   int failed;
 } kz_entry_call;
 
+static void kz_finish_body(kz_thread *thread, void *unused) {
+  (void)unused;
+  kz_device_resume(thread);
+  kz_device_finish(thread);
+}
+
+int kz_fail_deferred(struct futhark_context *ctx) {
+  if (!ctx->deferred.code) return 0;
+  ctx->runtime->main.error = ctx->deferred;
+  ctx->deferred.code = NULL;
+  ctx->blames_program = 1;
+  return 1;
+}
+
 static void kz_make_entry_call(void *argument) {
   kz_entry_call *call = argument;
   call->failed = kz_run(call->module, call->entry, call->results, call->arguments);
@@ -79,6 +96,7 @@ static void kz_make_entry_call(void *argument) {
 
 int kz_run_entry(struct futhark_context *ctx, int entry, kz_slot *results, const kz_slot *arguments) {
   if (!ctx->module) return kz_reject(ctx->runtime, "bad_request", "the context did not start");
+  if (kz_fail_deferred(ctx)) return 1;
   kz_entry_call call = {ctx->module, entry, results, arguments, 0};
   int64_t began = kz_nanoseconds();
   int refusal = 0;
@@ -86,6 +104,9 @@ int kz_run_entry(struct futhark_context *ctx, int entry, kz_slot *results, const
   else kz_make_entry_call(&call);
   if (refusal)
     return kz_reject(ctx->runtime, "out_of_memory", "cannot make a stack for the call: %s", strerror(refusal));
+  // Futhark's calls return before their last kernels end, so its users' code expects such a failure from the next wait.
+  if (!call.failed && kz_attempt(ctx->runtime, ctx->module, kz_finish_body, NULL))
+    ctx->deferred = *kz_last_error(ctx->runtime);
   kz_log(ctx->runtime, "Entry point %s took %lldus.", kenaz_program.entries[entry].name,
          (long long)(kz_nanoseconds() - began) / 1000);
   return call.failed;
@@ -93,7 +114,7 @@ int kz_run_entry(struct futhark_context *ctx, int entry, kz_slot *results, const
 
 int futhark_context_sync(struct futhark_context *ctx) {
   kz_lock(ctx);
-  return kz_unlock(ctx, kz_context_sync(ctx->runtime));
+  return kz_unlock(ctx, kz_fail_deferred(ctx) || kz_context_sync(ctx->runtime));
 }
 
 char *futhark_context_get_error(struct futhark_context *ctx) {

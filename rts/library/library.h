@@ -45,6 +45,10 @@ struct futhark_context {
   kz_module *module;
   int profiling;
   char *error;
+  // Until the lock is released, a failure is that of an entry point.
+  int blames_program;
+  // The failure of a call's last kernel, if its code is not null.
+  kz_error deferred;
 };
 
 #pragma GCC visibility push(hidden)
@@ -62,6 +66,8 @@ void kz_add_build_option(struct futhark_context_config *, const char *option);
 void kz_lock(struct futhark_context *);
 // Gives the result for the API's caller. After a failure, it keeps the runtime's error for futhark_context_get_error.
 int kz_unlock(struct futhark_context *, int failed);
+// Fails if a failure was deferred, which it then no longer is. It goes before all that looks at results.
+int kz_fail_deferred(struct futhark_context *);
 int kz_run_entry(struct futhark_context *, int entry, kz_slot *results, const kz_slot *arguments);
 
 // values.c

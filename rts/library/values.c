@@ -52,11 +52,12 @@ static int kz_total_slots(int count, const kz_port *types) {
   return slots;
 }
 
-static int kz_call_entry(struct futhark_context *ctx, int number, void *const *outputs, const void *const *inputs) {
+int kz_api_call(struct futhark_context *ctx, int number, void *const *outputs, const void *const *inputs) {
   const kz_entry *entry = &kenaz_program.entries[number];
   kz_slot arguments[kz_total_slots(entry->param_count, entry->params) + 1];
   kz_slot results[kz_total_slots(entry->result_count, entry->results) + 1];
   kz_lock(ctx);
+  ctx->blames_program = 1;
   for (int k = 0, slot = 0; k < entry->param_count; slot += kz_port_slots(&entry->params[k++])) {
     const kz_slot *value = kz_take_input(ctx->runtime, &entry->params[k], inputs[k], arguments + slot);
     if (!value) return kz_unlock(ctx, 1);
@@ -64,11 +65,6 @@ static int kz_call_entry(struct futhark_context *ctx, int number, void *const *o
   }
   return kz_unlock(ctx, kz_run_entry(ctx, number, results, entry->param_count ? arguments : NULL) ||
                             kz_give_all(ctx->runtime, entry->result_count, entry->results, results, outputs));
-}
-
-int kz_api_call(struct futhark_context *ctx, int entry, void *const *outputs, const void *const *inputs) {
-  int result = kz_call_entry(ctx, entry, outputs, inputs);
-  return result == KZ_API_FAILURE ? FUTHARK_PROGRAM_ERROR : result;
 }
 
 int kz_api_free(struct futhark_context *ctx, const kz_port *type, void *value) {
@@ -125,7 +121,8 @@ void *kz_api_new_raw(struct futhark_context *ctx, const kz_port *type, void *mem
 int kz_api_values(struct futhark_context *ctx, const kz_port *type, const void *array, void *data) {
   const kz_slot *slots = array;
   kz_lock(ctx);
-  return kz_unlock(ctx, kz_memory_read(ctx->runtime, data, slots->memory, 0, kz_value_bytes(*type->components, slots)));
+  return kz_unlock(ctx, kz_fail_deferred(ctx) || kz_memory_read(ctx->runtime, data, slots->memory, 0,
+                                                                kz_value_bytes(*type->components, slots)));
 }
 
 // The caller may use the memory at once, in a queue of its own, so all work on it must be done.
@@ -144,7 +141,7 @@ int kz_api_index(struct futhark_context *ctx, const kz_port *type, void *output,
   const kz_port scalar = {.component_count = 1, .components = &(kz_component){type->components->elem, 0}};
   kz_slot element[kz_port_slots(type)];
   kz_lock(ctx);
-  return kz_unlock(ctx, kz_value_index(ctx->runtime, type, element, array, indices) ||
+  return kz_unlock(ctx, kz_fail_deferred(ctx) || kz_value_index(ctx->runtime, type, element, array, indices) ||
                             kz_give(ctx->runtime, type->opaque ? type->form->elem : &scalar, element, output));
 }
 
@@ -220,7 +217,7 @@ int kz_api_store(struct futhark_context *ctx, const kz_port *type, const void *v
   void *to = *bytes ? *bytes : malloc(*size ? *size : 1);
   kz_lock(ctx);
   int failed =
-      to ? kz_value_store(ctx->runtime, type, to, value)
+      to ? kz_fail_deferred(ctx) || kz_value_store(ctx->runtime, type, to, value)
          : kz_reject(ctx->runtime, "out_of_memory", "out of memory: cannot allocate %zu bytes to store", *size);
   if (!failed) *bytes = to;
   else if (!*bytes) free(to);

@@ -61,6 +61,29 @@ static void failures(context *ctx) {
   OK(futhark_free_i32_1d(ctx, in));
 }
 
+// On a device, the call gives its results, and the next function that waits for them fails.
+static void failures_in_kernels(context *ctx) {
+  struct futhark_i32_1d *in = futhark_new_i32_1d(ctx, numbers, 3);
+  for (int way = 0; way < 4; way++) {
+    struct futhark_i32_1d *out = NULL, *never;
+    int result = futhark_entry_pick(ctx, &out, in, in);
+    int32_t data[3];
+#if defined(FUTHARK_BACKEND_c) || defined(FUTHARK_BACKEND_multicore)
+    assert(result == FUTHARK_PROGRAM_ERROR && !out);
+#else
+    assert(result == FUTHARK_SUCCESS);
+#endif
+    if (out && way == 0) result = futhark_context_sync(ctx);
+    if (out && way == 1) result = futhark_values_i32_1d(ctx, out, data);
+    if (out && way == 2) result = futhark_index_i32_1d(ctx, data, out, 0);
+    if (out && way == 3) result = futhark_entry_same(ctx, &never, out);
+    assert(result == FUTHARK_PROGRAM_ERROR);
+    expect_error(ctx, "Index [3] out of bounds");
+    OK(futhark_free_i32_1d(ctx, out) || futhark_context_sync(ctx));
+  }
+  expect_i32s(ctx, in, 3, numbers);
+}
+
 static void consumption(context *ctx) {
   struct futhark_i32_1d *in = futhark_new_i32_1d(ctx, numbers, 3), *alias, *out;
   OK(futhark_entry_same(ctx, &alias, in));
@@ -235,7 +258,8 @@ int main(void) {
   futhark_context_config_set_cache_file(cfg, "unused");
   futhark_context_config_set_cache_file(cfg, NULL);
   context *ctx = start(cfg);
-  void (*tests[])(context *) = {arrays, scalars, failures, consumption, constants, raw, threads, peak_use};
+  void (*tests[])(context *) = {arrays, scalars, failures, failures_in_kernels, consumption, constants,
+                                raw,    threads, peak_use};
   for (size_t k = 0; k < sizeof tests / sizeof *tests; k++) {
     // The constant is there from the start, and is all that stays.
     assert(in_use(ctx) == 8000);
