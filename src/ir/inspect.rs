@@ -24,6 +24,11 @@ impl Op {
             )
         })
     }
+
+    /// Whether it is light, and running it again changes nothing.
+    pub fn is_repeatable(&self) -> bool {
+        self.is_light() && !self.any(&mut |op| matches!(op, Op::Contribute { .. }))
+    }
 }
 
 impl Axis {
@@ -65,6 +70,14 @@ impl Sweep {
 }
 
 impl Block {
+    pub fn is_light(&self) -> bool {
+        self.statements.iter().all(|statement| statement.op.is_light())
+    }
+
+    pub fn contributes(&self) -> bool {
+        self.any(&mut |op| matches!(op, Op::Contribute { .. }))
+    }
+
     /// Keeps the statements, at any depth, that pass the test. The test may change them.
     pub fn retain(&mut self, keep: &mut impl FnMut(&mut Statement) -> bool) {
         self.statements.retain_mut(|statement| {

@@ -46,13 +46,10 @@ fn inner_map(outer: &Sweep) -> Option<(&Sweep, Vec<usize>)> {
     let order = last.results.iter().map(|&result| outer.body.results.iter().position(|&row| row == result.into()));
     let order: Vec<usize> = order.collect::<Option<_>>()?;
     let same_shape = |(row, &k): (&Vec<Atom>, &usize)| outer.row_shapes[k].split_first() == Some((&inner.width, row));
-    let repeatable = |statement: &Statement| {
-        statement.op.is_light() && !statement.op.any(&mut |op| matches!(op, Op::Contribute { .. }))
-    };
     let perfect = Job::reducing(inner).is_map()
         && order.len() == outer.body.results.len()
         && inner.row_shapes.iter().zip(&order).all(same_shape)
-        && before.iter().all(repeatable);
+        && before.iter().all(|statement| statement.op.is_repeatable());
     perfect.then_some((inner, order))
 }
 
@@ -102,11 +99,15 @@ impl Lower<'_, '_> {
         levels.fold(nest.outputs.clone(), |outputs, (level, index)| self.enter(nest, level, index, &outputs))
     }
 
-    /// Runs the body at one point of all the levels.
+    /// Goes into the row that a point of all the levels is in, and gives the row's outputs and the point's column.
+    pub(super) fn enter_row_of(&mut self, nest: &Nest, point: Atom) -> (Vec<View>, Atom) {
+        let rows = self.points(nest, 1);
+        let place = self.unflatten(point, &[rows, nest.columns()]);
+        (self.enter_point(nest, 1, place[0]), place[1])
+    }
+
     pub(super) fn run_point(&mut self, nest: &Nest, point: Atom) {
-        let (rows, columns) = (self.points(nest, 1), nest.columns());
-        let [row, column] = self.unflatten(point, &[rows, columns])[..] else { unreachable!("an index for each size") };
-        let outputs = self.enter_point(nest, 1, row);
+        let (outputs, column) = self.enter_row_of(nest, point);
         self.element(Job { sweep: nest.last(), outputs: &outputs }, column);
     }
 

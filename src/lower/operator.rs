@@ -44,8 +44,7 @@ impl Lower<'_, '_> {
     /// Whether the operators take only scalars, and a bounded number of steps.
     pub(super) fn are_light(&self, operators: &[Operator]) -> bool {
         operators.iter().all(|operator| {
-            operator.params.iter().all(|&param| self.source[param].ty.is_scalar())
-                && operator.body.statements.iter().all(|statement| statement.op.is_light())
+            operator.params.iter().all(|&param| self.source[param].ty.is_scalar()) && operator.body.is_light()
         })
     }
 

@@ -26,10 +26,6 @@ impl<'a> Job<'a> {
     }
 }
 
-fn contributes(block: &Block) -> bool {
-    block.any(&mut |op| matches!(op, Op::Contribute { .. }))
-}
-
 impl Lower<'_, '_> {
     pub(super) fn sweep(&mut self, sweep: &Sweep, results: &[Var]) -> Vec<Value> {
         let (reduced, arrays) = results.split_at(sweep.reduced());
@@ -38,7 +34,7 @@ impl Lower<'_, '_> {
             let shape = self.atoms(&[&[sweep.width], &row[..]].concat());
             outputs.push(self.place_array(array, &shape));
         }
-        let name = match (sweep.scan().is_some(), !reduced.is_empty(), contributes(&sweep.body)) {
+        let name = match (sweep.scan().is_some(), !reduced.is_empty(), sweep.body.contributes()) {
             (true, ..) => "scan",
             (_, true, _) => "reduce",
             (.., true) if !self.combining_sinks(sweep).is_empty() => "histogram",

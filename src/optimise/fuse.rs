@@ -118,7 +118,7 @@ impl Fuser<'_> {
             op => fits(op),
         };
         // It would contribute after statements that now follow it, which changes who wins an overwrite.
-        let contributes = sweep.body.any(&mut |op| matches!(op, Op::Contribute { .. }));
+        let contributes = sweep.body.contributes();
         if !accepted || contributes || self.is_overwritten(&producer.op, &later[..=target]) {
             return Some(producer);
         }
@@ -227,7 +227,7 @@ fn can_merge(outputs: &[Var], producer: &Sweep, consumer: &Sweep) -> bool {
 }
 
 /// An operation that only gives a scalar, or a part of an array.
-fn part_of(value: Atom, slice: &[Axis], vars: &Vars) -> Op {
+pub fn part_of(value: Atom, slice: &[Axis], vars: &Vars) -> Op {
     match (value, vars.type_of(value)) {
         (Atom::Var(array), Type::Array { .. }) => Op::Index { array, slice: slice.to_vec() },
         (_, ty) => Op::Scalar(ScalarOp::Cast(ty.elem()), vec![value]),

@@ -1,6 +1,7 @@
 //! Passes that make a program faster and keep its meaning. They work on both kinds of function.
 
 mod dead;
+mod elementwise;
 pub mod folder;
 mod fuse;
 mod inline;
@@ -23,6 +24,9 @@ pub fn optimise(mut program: Program, on_gpu: bool) -> Program {
         let mut function = rewrite::rewrite(&source[id], Some(&inliner));
         // What a loop leaves unchanged shows only once its calls are inlined.
         simplify(&mut function);
+        if elementwise::lower_operators(&mut function, on_gpu) {
+            simplify(&mut function);
+        }
         for _ in 0..FUSION_ROUNDS {
             if !fuse::fuse(&mut function) {
                 break;

@@ -55,7 +55,7 @@ impl Lower<'_, '_> {
             && self.are_light(&sweep.reductions)
             && nest.last().row_shapes.iter().all(Vec::is_empty)
             && fixed.into_iter().all(|atom| nest.is_invariant(atom))
-            && !body.any(&mut |op| matches!(op, Op::Contribute { .. }));
+            && !body.contributes();
         suits.then_some(InnerReduction { before, sweep, results, after })
     }
 

@@ -72,8 +72,8 @@ impl Lower<'_, '_> {
 
     /// Whether each iteration is a few steps from scalars to scalars, and leaves no other trace.
     fn is_vector_shaped(&self, sweep: &Sweep) -> bool {
-        sweep.body.statements.iter().all(|statement| statement.op.is_light())
-            && !sweep.body.any(&mut |op| matches!(op, Op::Contribute { .. }))
+        sweep.body.is_light()
+            && !sweep.body.contributes()
             && sweep.row_shapes.iter().all(Vec::is_empty)
             && self.are_light(&sweep.reductions)
     }

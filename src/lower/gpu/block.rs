@@ -34,6 +34,12 @@ impl Lower<'_, '_> {
         let quiet = self.out.quot(capacity, 16);
         let (few, wide) = (self.out.less(points, quiet), self.reaches("block_per_row", inner, BLOCK_WIDTH, 8));
         let wanted = self.out.or(few, own_rows);
+        let down_columns = accesses.any(COLUMN, INNER) && !accesses.any(INNER, COLUMN);
+        if let Some(reduction) = self.inner_reduction(nest).filter(|_| down_columns) {
+            let idle = self.out.less(points, capacity);
+            let split = self.out.and(idle, wide);
+            return self.either(split, |lower| lower.reduce_columns_in_parts(name, nest, &reduction), in_threads);
+        }
         let possible = self.suits_block(nest, &nest.last().body, false);
         let in_blocks = self.out.all([possible.into(), wide, wanted]);
         self.either(
@@ -114,10 +120,9 @@ impl Lower<'_, '_> {
     /// Runs a sweep with all threads of a block, and gives each the reduced values.
     pub(in crate::lower) fn in_block(&mut self, job: Job) -> Vec<Value> {
         let width = self.atom(job.sweep.width);
-        let quiet =
-            |block: &Block| block.statements.iter().all(|each| each.op.is_light()) && !block.any(&mut Op::can_fail);
+        let quiet = |block: &Block| block.is_light() && !block.any(&mut Op::can_fail);
         let alarm = (!quiet(&job.sweep.body)).then(|| self.allocate_in(Space::Shared, Prim::Bool, &[]));
-        let writes = !job.outputs.is_empty() || job.sweep.body.any(&mut |op| matches!(op, Op::Contribute { .. }));
+        let writes = !job.outputs.is_empty() || job.sweep.body.contributes();
         let flag = alarm.as_ref().map(|alarm| alarm.memory);
         let nest = job.is_map().then(|| self.nest(job));
 

@@ -23,7 +23,7 @@ pub struct Stripe {
 
 /// How many iterations of a sweep a thread should take at a time.
 pub fn batch_size(sweep: &Sweep, most: i64) -> i64 {
-    let light = sweep.body.statements.iter().all(|statement| statement.op.is_light());
+    let light = sweep.body.is_light();
     if light && sweep.body.size() <= BATCHED_STATEMENTS { most } else { 1 }
 }
 

@@ -98,13 +98,11 @@ impl Lower<'_, '_> {
                 |lower| lower.by_points(name, &nest, &accesses),
             );
         }
-        if !body.statements.iter().all(|statement| statement.op.is_light())
-            || nest.last().row_shapes.iter().any(|row| !row.is_empty())
-        {
+        if !body.is_light() || nest.last().row_shapes.iter().any(|row| !row.is_empty()) {
             return self.by_points(name, &nest, &accesses);
         }
         let transposes = accesses.any(ROW, COLUMN) && !accesses.any(COLUMN, ROW) && self.fit_transposing_tile(&nest);
-        if transposes && !body.any(&mut |op| matches!(op, Op::Contribute { .. })) {
+        if transposes && !body.contributes() {
             let fills_tiles = self.fills_shared_tiles(&nest);
             return self.either(
                 fills_tiles,

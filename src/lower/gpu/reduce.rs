@@ -2,7 +2,9 @@
 
 use super::flat::{Stripe, batch_size};
 use crate::ir::*;
+use crate::lower::analysis::contraction::InnerReduction;
 use crate::lower::control::{Span, span};
+use crate::lower::nest::Nest;
 use crate::lower::sweep::Job;
 use crate::lower::{Lower, Place, Value, View};
 
@@ -11,6 +13,8 @@ const BATCH: i64 = 4;
 const ORDERED_BATCH: i64 = 8;
 /// Bounds the partial results, which the host combines.
 const MOST_BLOCKS: i64 = 1024;
+/// A part of a column has enough elements to repay storing its total.
+const SHORTEST_PART: i64 = 16;
 
 impl Lower<'_, '_> {
     pub(super) fn reduce_on_device(&mut self, name: &str, job: Job) -> Vec<Value> {
@@ -42,6 +46,35 @@ impl Lower<'_, '_> {
             });
         });
         (partials, blocks, length)
+    }
+
+    /// For too few columns to fill the device: a thread for each part of each, then a thread to finish each.
+    pub(super) fn reduce_columns_in_parts(&mut self, name: &str, nest: &Nest, inner: &InnerReduction) {
+        let (job, depth) = (Job::reducing(inner.sweep), self.atom(inner.sweep.width));
+        let (points, capacity) = (self.points(nest, 0), self.out.query(Query::DeviceThreads));
+        let (wanted, useful) = (self.out.quot(capacity, points), self.out.quot(depth, SHORTEST_PART));
+        let parts = self.out.min(wanted, useful);
+        let parts = self.out.clamp(parts, 1, MOST_BLOCKS);
+        let (length, count) = (self.chunk_length(depth, parts, 1), self.out.mul(parts, points));
+        let partials = self.allocate_like(Space::Global, count, &self.start(job));
+        self.launch_threads(name, count, |lower, slot| {
+            let place = lower.unflatten(slot, &[parts, points]);
+            let (_, column) = lower.enter_row_of(nest, place[1]);
+            lower.values.insert(nest.last().index, Value::Scalar(column));
+            lower.statements(inner.before);
+            let range = lower.chunk(place[0], length, depth);
+            let total = lower.advance(job, range, LoopHint::Plain, lower.start(job));
+            lower.write_rows(&partials, slot, &total);
+        });
+        self.launch_threads(name, points, |lower, point| {
+            let total =
+                lower.count(span(point, count).by(points), LoopHint::Plain, lower.start(job), |lower, slot, total| {
+                    let next = lower.read_rows(&partials, slot);
+                    lower.combine(&inner.sweep.reductions, total, next)
+                });
+            let (outputs, column) = lower.enter_row_of(nest, point);
+            lower.finish_column(nest, inner, &outputs, column, total);
+        });
     }
 
     /// Runs a range of a sweep with all threads of the block, and gives each the total.

@@ -44,7 +44,7 @@ impl Lower<'_, '_> {
 
         let mut values = self.values_of(&repeat.initial);
         let is_scalar = |value: &Value| matches!(value, Value::Scalar(_));
-        let scalars: Vec<Value> = values.iter().cloned().filter(is_scalar).collect();
+        let scalars: Vec<Value> = values.iter().filter(|value| is_scalar(value)).cloned().collect();
         let cells = self.allocate_like(Space::Global, 1, &scalars);
         self.launch_threads("loop", 1.into(), |lower, _| {
             let finished: Vec<Value> = lower.source_loop(repeat).into_iter().filter(is_scalar).collect();
