@@ -129,7 +129,7 @@ fn each_run_is_timed_and_sees_the_same_arguments() {
         let [results, log] = succeed(&EXECUTABLE, &format!("-e bump {options} -t {}", times.path().display()), "[1]");
         assert_eq!((&*results, log.matches("Entry point bump took").count()), ("[2i32]\n", logged));
         let times = std::fs::read_to_string(&times).unwrap();
-        assert_eq!(times.lines().map(|line| line.parse::<u64>().unwrap()).count(), timed);
+        assert_eq!(times.lines().map(|line| line.parse::<u64>().is_ok()).collect_vec(), vec![true; timed]);
     }
 }
 
