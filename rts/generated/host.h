@@ -12,6 +12,7 @@ typedef __UINT64_TYPE__ kz_u64;
 #define KZ_SIMD _Pragma("GCC ivdep")
 #endif
 #define KZ_UNROLL _Pragma("GCC unroll 16")
+#define KZ_UNROLL_SOME _Pragma("GCC unroll 4")
 #define KZ_SHORT
 // No compiler vectorises a loop that holds this.
 #define KZ_SHORT_BODY __asm__("");

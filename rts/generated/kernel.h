@@ -1,6 +1,7 @@
 // What kernels spell in the same way in CUDA and in OpenCL.
 #define KZ_SIMD
 #define KZ_UNROLL _Pragma("unroll")
+#define KZ_UNROLL_SOME _Pragma("unroll 4")
 #define KZ_SHORT _Pragma("unroll 1")
 #define KZ_SHORT_BODY
 

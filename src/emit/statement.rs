@@ -110,7 +110,13 @@ impl<'a> Printer<'_, 'a> {
         match *form {
             LoopForm::While { condition } => self.open(format!("while ({})", self.name(params[condition]))),
             LoopForm::For { index, start, end, step, hint } => {
-                let pragma = if hint == LoopHint::Plain { String::new() } else { format!("KZ_{hint} ").to_uppercase() };
+                let pragma = match hint {
+                    LoopHint::Plain => "",
+                    LoopHint::Simd => "KZ_SIMD ",
+                    LoopHint::Short => "KZ_SHORT ",
+                    LoopHint::Unroll if [start, end, step].iter().all(|bound| bound.var().is_none()) => "KZ_UNROLL ",
+                    LoopHint::Unroll => "KZ_UNROLL_SOME ",
+                };
                 let (ty, [index, start, end, step]) =
                     (self.c_type(self.vars[index].ty), [index.into(), start, end, step].map(|atom| self.operand(atom)));
                 self.open(format!("{pragma}for ({ty} {index} = {start}; {index} < {end}; {index} += {step})"));

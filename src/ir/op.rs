@@ -221,6 +221,7 @@ pub enum LoopHint {
     Plain,
     /// Promises that no round reads or writes memory that another writes, so that rounds can run as vector lanes.
     Simd,
+    /// Wholly if the bounds are constants, and otherwise by a few rounds.
     Unroll,
     /// Runs too few rounds to be worth vectorising or unrolling.
     Short,

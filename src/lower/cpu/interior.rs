@@ -75,7 +75,7 @@ impl Lower<'_, '_> {
     fn search(&mut self, block: &Block, search: &mut Search) -> Option<()> {
         for Statement { results, op, .. } in &block.statements {
             match op {
-                Op::Scalar(op, operands) => _ = self.follow(results[0], *op, operands, search),
+                Op::Scalar(op, operands) => self.follow(results[0], *op, operands, search),
                 Op::Assert { condition, .. } => self.require(*condition, search)?,
                 Op::If { condition, then, otherwise } => match search.decided_truth(*condition) {
                     Some(truth) => self.search(if truth { then } else { otherwise }, search)?,
@@ -102,7 +102,7 @@ impl Lower<'_, '_> {
         Some(())
     }
 
-    fn follow(&mut self, result: Var, op: ScalarOp, operands: &[Atom], search: &mut Search) -> Option<()> {
+    fn follow(&mut self, result: Var, op: ScalarOp, operands: &[Atom], search: &mut Search) {
         let truths: Vec<Option<bool>> = operands.iter().map(|&operand| search.decided_truth(operand)).collect();
         let logical = self.source[result].ty == Type::BOOL;
         let decided = match (op, operands, &truths[..]) {
@@ -110,7 +110,8 @@ impl Lower<'_, '_> {
             (And | Or, _, _) if logical && truths.contains(&Some(op == Or)) => (op == Or).into(),
             (And | Or, _, &[Some(truth), Some(_)]) if logical => truth.into(),
             (And, &[first, second], _) if logical => {
-                return search.conjunctions.insert(result, [first, second]).and(None);
+                search.conjunctions.insert(result, [first, second]);
+                return;
             }
             (Select, &[_, yes, no], &[Some(truth), ..]) => {
                 if truth {
@@ -119,42 +120,45 @@ impl Lower<'_, '_> {
                     no
                 }
             }
-            (_, &[left, right], _) => {
-                let moving_first = search.is_fixed(right);
-                let (moving, fixed) = if moving_first { (left, right) } else { (right, left) };
-                let shift = search.shift_of(moving).filter(|_| search.is_fixed(fixed))?;
-                let bound = self.atom(fixed);
-                let above = bound.integer().is_some_and(|bound| bound <= LOWER_EDGE);
-                // Which side of the bound to stay on, by how much, and what the result is there.
-                let (above, gap, decided) = match op {
-                    Add | Sub => {
-                        let flips = op == Sub && !moving_first;
-                        let (x, y) = if flips { (bound, shift.offset) } else { (shift.offset, bound) };
-                        let offset = self.out.scalar(op, &[x, y]);
-                        return search
-                            .shifted
-                            .insert(result, Shifted { rising: shift.rising != flips, offset })
-                            .and(None);
-                    }
-                    Min | Max => (op == Max, false, moving),
-                    Eq | Ne => (above, true, (op == Ne).into()),
-                    Lt | Le => (above, (op == Lt) == (above != moving_first), (above != moving_first).into()),
-                    Mod | Rem if moving_first => {
-                        self.confine(shift, 0.into(), true, false, search);
-                        (false, true, moving)
-                    }
-                    _ => return None,
-                };
-                self.confine(shift, bound, above, gap, search);
-                decided
-            }
-            _ => return None,
+            (_, &[left, right], _) => match self.meet(result, op, [left, right], search) {
+                Some(decided) => decided,
+                None => return,
+            },
+            _ => return,
         };
         if let Some(shift) = search.shift_of(decided) {
             search.shifted.insert(result, shift);
         }
         search.interior.decided.insert(result, decided);
-        Some(())
+    }
+
+    /// Follows an operation on a shifted index and something fixed. Gives its result in the interior, if that is known.
+    fn meet(&mut self, result: Var, op: ScalarOp, [left, right]: [Atom; 2], search: &mut Search) -> Option<Atom> {
+        let moving_first = search.is_fixed(right);
+        let (moving, fixed) = if moving_first { (left, right) } else { (right, left) };
+        let shift = search.shift_of(moving).filter(|_| search.is_fixed(fixed))?;
+        let bound = self.atom(fixed);
+        let above = bound.integer().is_some_and(|bound| bound <= LOWER_EDGE);
+        // Which side of the bound to stay on, whether strictly, and what the result is there.
+        let (above, gap, decided) = match op {
+            Add | Sub => {
+                let flips = op == Sub && !moving_first;
+                let operands = if flips { [bound, shift.offset] } else { [shift.offset, bound] };
+                let offset = self.out.scalar(op, &operands);
+                search.shifted.insert(result, Shifted { rising: shift.rising != flips, offset });
+                return None;
+            }
+            Min | Max => (op == Max, false, moving),
+            Eq | Ne => (above, true, (op == Ne).into()),
+            Lt | Le => (above, (op == Lt) == (above != moving_first), (above != moving_first).into()),
+            Mod | Rem if moving_first => {
+                self.confine(shift, 0.into(), true, false, search);
+                (false, true, moving)
+            }
+            _ => return None,
+        };
+        self.confine(shift, bound, above, gap, search);
+        Some(decided)
     }
 
     /// Narrows the interior to where a shifted index is above or below a bound, strictly if there is a gap.

@@ -2,7 +2,7 @@
 
 use crate::ir::*;
 use crate::lower::analysis::access::{Accesses, COLUMN, INNER};
-use crate::lower::control::{span, without_results};
+use crate::lower::control::span;
 use crate::lower::nest::Nest;
 use crate::lower::sweep::Job;
 use crate::lower::{Lower, Place, Value, View};
@@ -132,16 +132,7 @@ impl Lower<'_, '_> {
             self.barrier();
         }
         let reduced = self.at(Place::Thread, |lower| match &nest {
-            Some(nest) => {
-                let points = lower.points(nest, 0);
-                lower.watched(
-                    flag,
-                    &[],
-                    without_results(|lower: &mut Self| {
-                        lower.forall(Level::Thread, points, |lower, point| lower.run_point(nest, point));
-                    }),
-                )
-            }
+            Some(nest) => lower.watched(flag, &[], |lower| lower.map_in_block(job, nest)),
             None if job.sweep.scan().is_some() => lower.scan_in_block(job, width, flag),
             None => lower.reduce_range(job, span(0, width), flag),
         });
@@ -155,6 +146,17 @@ impl Lower<'_, '_> {
             self.out.assert(calm, Failure::Assertion, vec![MessagePart::Text("Another thread failed.".to_owned())]);
         }
         reduced
+    }
+
+    fn map_in_block(&mut self, job: Job, nest: &Nest) -> Vec<Value> {
+        if let [width] = nest.widths[..] {
+            return self.run_stripes(job, span(0, width), |lower, stripe, state| {
+                lower.run_stripe(job, stripe, state, &|_, _| Vec::new())
+            });
+        }
+        let points = self.points(nest, 0);
+        self.forall(Level::Thread, points, |lower, point| lower.run_point(nest, point));
+        Vec::new()
     }
 
     fn scan_in_block(&mut self, job: Job, width: Atom, alarm: Alarm) -> Vec<Value> {

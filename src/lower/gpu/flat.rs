@@ -1,7 +1,7 @@
 //! A nest with a light body, as one kernel whose threads each take a few elements.
 
 use crate::ir::*;
-use crate::lower::control::span;
+use crate::lower::control::{Span, span};
 use crate::lower::nest::Nest;
 use crate::lower::sweep::Job;
 use crate::lower::{Lower, Place, Value};
@@ -37,7 +37,8 @@ impl Lower<'_, '_> {
     /// Each block keeps its own copy of `sinks`.
     fn flat_tiles(&mut self, name: &str, nest: &Nest, sinks: &[super::atomic::NamedSink]) {
         let (rows, columns) = (self.points(nest, 1), nest.columns());
-        let count = batch_size(nest.last(), if sinks.is_empty() { BATCH } else { 2 * BATCH });
+        // Longer stripes would leave more threads idle at the end of each row.
+        let count = batch_size(nest.last(), if rows == 1.into() { 2 * BATCH } else { BATCH });
         // The threads of a block form a rectangle, `1 << log_width` wide.
         let threads = self.block_threads();
         let mut log_width = self.out.log2_up(threads);
@@ -77,6 +78,20 @@ impl Lower<'_, '_> {
                 });
             });
         });
+    }
+
+    /// Shares a range among the threads of a block, a stripe at a time, and gives this thread's reduced values.
+    pub(super) fn run_stripes(
+        &mut self,
+        job: Job,
+        range: Span,
+        run: impl FnOnce(&mut Self, Stripe, Vec<Value>) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let (count, step, thread) = (batch_size(job.sweep, BATCH), self.threads(), self.thread());
+        let (start, reach) = (self.out.add(range.start, thread), self.out.mul(step, count));
+        self.count(span(start, range.end).by(reach), LoopHint::Short, self.start(job), |lower, first, reduced| {
+            run(lower, Stripe { first, step, count, end: range.end }, reduced)
+        })
     }
 
     /// Runs a stripe of iterations in this thread, and gives `reduced` combined with their inputs. `prefix` gives the

@@ -8,8 +8,7 @@ use crate::lower::nest::Nest;
 use crate::lower::sweep::Job;
 use crate::lower::{Lower, Place, Value, View};
 
-/// The iterations that a thread takes at a time. Keeping order costs a reduction of the team for each batch.
-const BATCH: i64 = 4;
+/// The iterations that a thread takes at a time if it must keep their order, which costs a reduction of the team.
 const ORDERED_BATCH: i64 = 8;
 /// Bounds the partial results, which the host combines.
 const MOST_BLOCKS: i64 = 1024;
@@ -84,14 +83,7 @@ impl Lower<'_, '_> {
             lower.watched(alarm, &neutral, |lower| lower.run_stripe(job, stripe, reduced, &|_, _| Vec::new()))
         };
         let per_team = if self.commute(operators) {
-            let (count, threads, thread) = (batch_size(job.sweep, BATCH), self.threads(), self.thread());
-            let (start, reach) = (self.out.add(range.start, thread), self.out.mul(threads, count));
-            let own = self.count(
-                span(start, range.end).by(reach),
-                LoopHint::Short,
-                neutral.clone(),
-                |lower, first, reduced| run(lower, Stripe { first, step: threads, count, end: range.end }, reduced),
-            );
+            let own = self.run_stripes(job, range, run);
             self.reduce_team(operators, own)
         } else {
             // Each team takes a stretch of the range, and each member a few neighbours at a time.

@@ -158,7 +158,7 @@ impl Lower<'_, '_> {
                 lower.barrier();
                 let remaining = lower.out.sub(depth, base);
                 let remaining = lower.out.min(remaining, steps);
-                lower.each(span(0, remaining), LoopHint::Plain, |lower, step| {
+                lower.each(span(0, remaining), LoopHint::Unroll, |lower, step| {
                     each_total(lower, &|lower, slot, row, column| {
                         let [row, column]: [Vec<Value>; 2] =
                             [(&rows, row), (&columns, column)].map(|(staged, offset)| {
