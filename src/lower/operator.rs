@@ -53,6 +53,10 @@ impl Lower<'_, '_> {
     }
 }
 
+pub fn can_fail(operators: &[Operator]) -> bool {
+    operators.iter().any(|operator| operator.body.any(&mut Op::can_fail))
+}
+
 pub fn is_scalar_formula(operator: &Operator) -> bool {
     let statements = &operator.body.statements;
     let binds = |result: &Atom| statements.iter().any(|statement| Some(statement.results[0]) == result.var());

@@ -68,9 +68,7 @@ impl Lower<'_, '_> {
         }
         let (slots, thread) = (self.post(&values), self.thread());
         self.block_doubling(|lower, distance| {
-            let mask = lower.out.mul_add(distance, 2, -1);
-            let (offset, other) = (lower.out.and(thread, mask), lower.out.add(thread, distance));
-            let leads = lower.out.equal(offset, 0);
+            let (leads, other) = (lower.leads(thread, distance), lower.out.add(thread, distance));
             lower.when(leads, |lower| {
                 let (left, right) = (lower.read_rows(&slots, thread), lower.read_rows(&slots, other));
                 let both = lower.combine_safely(operators, left, right);
@@ -78,6 +76,13 @@ impl Lower<'_, '_> {
             });
         });
         self.read_rows(&slots, 0.into())
+    }
+
+    /// Whether a member takes in the total of the one `distance` after it, in a tree of neighbours.
+    pub(super) fn leads(&mut self, member: Atom, distance: Atom) -> Atom {
+        let mask = self.out.mul_add(distance, 2, -1);
+        let offset = self.out.and(member, mask);
+        self.out.equal(offset, 0)
     }
 
     /// Gives every thread the total of what `reduce_team` gave each team.

@@ -3,6 +3,7 @@
 use super::flat::Stripe;
 use crate::ir::*;
 use crate::lower::control::span;
+use crate::lower::operator::can_fail;
 use crate::lower::sweep::Job;
 use crate::lower::{Lower, Place, Value};
 
@@ -69,10 +70,12 @@ impl Lower<'_, '_> {
         let elements = self.allocate_like(Space::Shared, reach, &neutral);
         self.each(span(0, count), LoopHint::Unroll, |lower, round| {
             let slot = lower.out.mul_add(round, threads, thread);
-            // What stands in past the end affects nothing before it.
+            // What stands in past the end affects nothing before it, unless a check fails on it.
             let index = lower.out.add(base, slot);
+            let counts = if can_fail(operators) { lower.out.at_most(index, last) } else { true.into() };
             let index = lower.out.min(index, last);
             let inputs = lower.guarded(&neutral, |lower| lower.element(Job::reducing(totals), index));
+            let inputs = lower.choose(counts, &inputs, &neutral);
             lower.write_rows(&elements, slot, &inputs);
         });
         self.barrier();

@@ -2,6 +2,7 @@
 
 use crate::ir::*;
 use crate::lower::control::span;
+use crate::lower::operator::can_fail;
 use crate::lower::{Lower, Value, scalars};
 
 impl Lower<'_, '_> {
@@ -43,9 +44,12 @@ impl Lower<'_, '_> {
 
     /// Only lane 0 gets the total.
     pub(super) fn reduce_warp(&mut self, operators: &[Operator], values: Vec<Value>) -> Vec<Value> {
+        let lane = self.lane();
         self.doubling(values, |lower, distance, values| {
             let next = lower.shuffle(Shuffle::Down, distance, &values);
-            lower.combine_safely(operators, values, next)
+            // The other lanes' results go unused, but a check could fail on them.
+            let leads = if can_fail(operators) { lower.leads(lane, distance) } else { true.into() };
+            lower.branch(leads, |lower| lower.combine_safely(operators, values.clone(), next), |_| values.clone())
         })
     }
 
