@@ -50,7 +50,7 @@ pub struct Generated {
     /// For each entry point, the tunables that it may read.
     pub tunables: Vec<Vec<String>>,
     pub opaque_types: Vec<OpaqueType>,
-    /// The places that checks and events refer to by number.
+    /// The places that checks and events refer to by number. The first is that of the first entry point.
     pub sites: Vec<Option<Location>>,
     pub warnings: Vec<String>,
 }

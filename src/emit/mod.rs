@@ -37,7 +37,7 @@ pub fn emit(program: &Program, options: &Options) -> Result<Generated> {
         options,
         host: Code::default(),
         device: Code::default(),
-        sites: IndexSet::new(),
+        sites: program.entries.iter().take(1).map(|entry| program[entry.function].origin.clone()).collect(),
         checks: IndexSet::new(),
         tunables: IndexSet::new(),
         thresholds: BTreeSet::new(),

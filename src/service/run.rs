@@ -129,7 +129,8 @@ impl Service {
             name,
             duration_us: microseconds,
             count,
-            location: locate(site),
+            // The copies of arguments and results belong to the entry point.
+            location: locate(site.or(Some(0))),
         });
         let report = Report { memory: report.memory, events: events.collect() };
         Ok(Ran { interface, results, timings, warnings: generated.warnings.clone(), report })

@@ -188,7 +188,7 @@ fn tasks_run_once_and_fail_as_the_lowest_did() {
 #[test]
 fn tuning_parameters_come_from_options_and_commands() {
     let mut tuning = tempfile::NamedTempFile::new().unwrap();
-    write!(tuning, "\u{feff}step=2\r\n\r\n").unwrap();
+    write!(tuning, "\u{feff}step=2\r\n\r\nmain.suff_outer_par_0=5\r\n").unwrap();
     let mut server = Server::start(&HOST_SERVER, &["--tuning", tuning.path().to_str().unwrap()]);
     assert_eq!(server.call("digits", &[0]).unwrap()[9], 18);
     server.ok("set_tuning_param step -1");
