@@ -97,8 +97,7 @@ static void kz_write_body(kz_thread *thread, void *argument) {
 }
 
 int kz_memory_write(kz_context *context, void *memory, kz_int offset, const void *from, kz_int bytes) {
-  if (context->config.api)
-    return kz_attempt(context, NULL, kz_write_body, &(kz_transfer){memory, from, offset, bytes});
+  if (context->config.api) return kz_attempt(context, NULL, kz_write_body, &(kz_transfer){memory, from, offset, bytes});
   if (bytes) memcpy((char *)memory + offset, from, (size_t)bytes);
   return 0;
 }

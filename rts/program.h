@@ -5,9 +5,7 @@
 
 typedef __INT64_TYPE__ kz_int;
 
-typedef enum {
-  KZ_BOOL, KZ_I8, KZ_I16, KZ_I32, KZ_I64, KZ_U8, KZ_U16, KZ_U32, KZ_U64, KZ_F16, KZ_F32, KZ_F64
-} kz_prim;
+typedef enum { KZ_BOOL, KZ_I8, KZ_I16, KZ_I32, KZ_I64, KZ_U8, KZ_U16, KZ_U32, KZ_U64, KZ_F16, KZ_F32, KZ_F64 } kz_prim;
 
 // A scalar is one slot, with its bytes first and an f16 as its bits. An array is a slot for its memory, which is dense
 // and row-major, then one for each size.
@@ -131,7 +129,8 @@ void kz_launch(kz_call *, int kernel, const kz_int shape[7], void **arguments);
 // Offsets and sizes are in bytes. The host's buffer is done with on return.
 void kz_device_read(kz_call *, void *to, const void *memory, kz_int offset, kz_int bytes, int site);
 void kz_device_write(kz_call *, void *memory, kz_int offset, const void *from, kz_int bytes, int site);
-void kz_device_copy(kz_call *, void *to, kz_int to_offset, const void *from, kz_int from_offset, kz_int bytes, int site);
+void kz_device_copy(kz_call *, void *to, kz_int to_offset, const void *from, kz_int from_offset, kz_int bytes,
+                    int site);
 kz_int kz_device_threads(kz_call *);
 kz_int kz_device_shared_bytes(kz_call *);
 

@@ -113,8 +113,8 @@ void kz_set_cache_file(kz_context *, const char *path);
 // Gives unused memory back to the system.
 void kz_clear_caches(kz_context *);
 
-// `image` is source that starts with "// kenaz", or a binary, or such source, a zero byte and its binary. It is empty if
-// there are no kernels, and is done with on return. A binary for CUDA is a cubin or PTX.
+// `image` is source that starts with "// kenaz", or a binary, or such source, a zero byte and its binary. It is empty
+// if there are no kernels, and is done with on return. A binary for CUDA is a cubin or PTX.
 kz_module *kz_load(kz_context *, const kz_program *, const void *image, kz_int image_bytes);
 // Also forgets the events, since they refer to the program.
 void kz_unload(kz_module *);

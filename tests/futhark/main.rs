@@ -5,12 +5,15 @@ mod consumption;
 mod importing;
 mod refusals;
 mod structure;
+#[path = "../support/mod.rs"]
+pub mod support;
 
 use std::fs;
 use std::path::Path;
 
 use kenaz::error::Error;
 use kenaz::ir::Program;
+use support::on_compiler_stack;
 
 /// Reads and checks IR text.
 fn load(text: &str) -> Result<Program, Vec<Error>> {
@@ -20,9 +23,4 @@ fn load(text: &str) -> Result<Program, Vec<Error>> {
 
 fn file(path: impl AsRef<Path>) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/futhark").join(path)).unwrap()
-}
-
-/// Runs with as much stack as the compiler has.
-fn with_compiler_stack(test: impl FnOnce() + Send + 'static) {
-    std::thread::Builder::new().stack_size(256 << 20).spawn(test).unwrap().join().unwrap();
 }

@@ -4,7 +4,7 @@ use kenaz::check::NESTING_LIMIT;
 use kenaz::error::Code::{self, *};
 use kenaz::front::futhark::read;
 
-use crate::{file, load, with_compiler_stack};
+use crate::{file, load, on_compiler_stack};
 
 /// Each stands on line 2 of a function.
 const STATEMENTS: [(&str, Code, &str); 10] = [
@@ -88,7 +88,7 @@ fn damaged_text_never_panics() {
 
 #[test]
 fn depth_and_rank_are_limited() {
-    with_compiler_stack(|| {
+    on_compiler_stack(|| {
         let nest = |depth: usize| {
             let (open, close) = ("let {} = if true then {} else { ", " in {} } : {}");
             format!(

@@ -5,7 +5,7 @@ use kenaz::error::Code;
 use kenaz::ir::FunctionKind::{Array, Procedure};
 use kenaz::ir::*;
 
-use crate::{file, load, with_compiler_stack};
+use crate::{file, load, on_compiler_stack};
 
 /// The parameters of every test function. Only procedures have the last two.
 const N: Var = Var(0);
@@ -166,7 +166,7 @@ fn nesting_is_limited() {
             sweep(b, |b, _| nest(b, depth - 1));
         }
     }
-    with_compiler_stack(|| {
+    on_compiler_stack(|| {
         assert_eq!(verdict(&program(Array, |b| nest(b, NESTING_LIMIT))), "valid");
         assert_eq!(check(&program(Array, |b| nest(b, NESTING_LIMIT + 1))).unwrap_err()[0].code, Code::LimitExceeded);
     });

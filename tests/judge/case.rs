@@ -12,7 +12,7 @@
 //! the checked program is the right one. If that is a failed check, any failed check will do. A program runs on
 //! all targets unless it lists some. A `native` call is too large to interpret, so it states its outcome.
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use kenaz::error::{Code, Error, Result};
@@ -40,6 +40,8 @@ pub struct Case {
 pub struct Prepared {
     pub program: Program,
     pub calls: Vec<Call>,
+    /// The stages' outputs that have passed, and whether their memory was counted. Targets have many in common.
+    pub passed: Mutex<Vec<(Program, bool)>>,
 }
 
 pub struct Call {
@@ -85,7 +87,11 @@ impl Case {
                         .map_err(|error| format!("test {}: {error}", brief(line)))?,
                 );
             }
-            if calls.is_empty() { Err("the header has no test".into()) } else { Ok(Prepared { program, calls }) }
+            if calls.is_empty() {
+                Err("the header has no test".into())
+            } else {
+                Ok(Prepared { program, calls, passed: Mutex::default() })
+            }
         };
         self.prepared.get_or_init(prepare).as_ref().map_err(Clone::clone)
     }

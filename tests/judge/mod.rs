@@ -7,20 +7,20 @@ mod case;
 mod native;
 mod stages;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 pub use case::Case;
 use kenaz::target::Target;
 use libtest_mimic::{Arguments, Completion, Trial};
-use native::Server;
+use native::Native;
 use strum::IntoEnumIterator;
 
-/// Compiler work wants the stack that it has in the server.
-const STACK_BYTES: usize = 256 << 20;
+use crate::support::on_compiler_stack;
 
 pub fn main(cases: Vec<Case>) -> ExitCode {
-    let server = Arc::new(Server::default());
+    let native = Arc::new(Native::default());
     let mut trials = Vec::new();
     let pairs = itertools::iproduct!(cases.into_iter().map(Arc::new), Target::iter());
     for (case, target) in pairs.filter(|(case, target)| case.runs_on(*target)) {
@@ -28,8 +28,8 @@ pub fn main(cases: Vec<Case>) -> ExitCode {
             stages::judge(case, target).map(|()| Completion::Completed)
         }));
         if target != Target::Interpreter {
-            let server = server.clone();
-            trials.push(trial(&case, target, "native", move |case| server.judge(case, target)));
+            let native = native.clone();
+            trials.push(trial(&case, target, "native", move |case| native.judge(case, target)));
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
@@ -43,10 +43,8 @@ fn trial(
 ) -> Trial {
     let case = case.clone();
     Trial::ignorable_test(format!("{}::{target}::{kind}", case.name), move || {
-        let verdict = std::thread::scope(|scope| {
-            let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || judge(&case));
-            thread.expect("a thread starts").join().unwrap_or_else(|_| Err("panicked".into()))
-        });
+        let verdict = on_compiler_stack(|| catch_unwind(AssertUnwindSafe(|| judge(&case))));
+        let verdict = verdict.unwrap_or_else(|_| Err("panicked".into()));
         verdict.map_err(|problem| if case.generated { format!("{problem}\n\n{}", case.text) } else { problem }.into())
     })
 }

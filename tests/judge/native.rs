@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 use std::env;
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::sync::{Mutex, OnceLock};
 
 use kenaz::error::{Code, Error, Result};
@@ -13,23 +12,21 @@ use kenaz::value::json::{self, Form};
 use libtest_mimic::Completion;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tempfile::TempDir;
 
 use super::case::{Call, Case};
+use crate::support::{KENAZ, SHARED_CACHE, Server, may_skip};
 
 /// Starts when first needed.
 #[derive(Default)]
-pub struct Server {
+pub struct Native {
     process: OnceLock<Process>,
     /// For each target that has been tried, what it lacks here.
     missing: Mutex<HashMap<Target, Option<String>>>,
 }
 
 struct Process {
-    child: Child,
-    url: String,
+    server: Server,
     token: String,
-    _cache: TempDir,
 }
 
 #[derive(Deserialize)]
@@ -39,12 +36,11 @@ struct Reply {
     error: Option<Error>,
 }
 
-impl Server {
+impl Native {
     pub fn judge(&self, case: &Case, target: Target) -> Result<Completion, String> {
         let process = self.process.get_or_init(Process::start);
         let missing = self.missing.lock().unwrap().entry(target).or_insert_with(|| process.lacks(target)).clone();
-        let may_skip = target == Target::Cuda || env::var("CI").as_deref() != Ok("true");
-        if let Some(reason) = missing.filter(|_| may_skip) {
+        if let Some(reason) = missing.filter(|_| may_skip(target == Target::Cuda)) {
             return Ok(Completion::ignored_with(format!("skipped: {reason}")));
         }
         case.prepare()?.calls.iter().try_for_each(|call| case.compare(call, process.call(case, call, target)))?;
@@ -54,23 +50,12 @@ impl Server {
 
 impl Process {
     fn start() -> Self {
-        let cache = TempDir::new().unwrap();
         let token = hex::encode(getrandom::u64().unwrap().to_le_bytes()).repeat(2);
-        let mut child = Command::new(env::var_os("KENAZ_BINARY").unwrap_or_else(|| env!("CARGO_BIN_EXE_kenaz").into()))
-            .args(["serve", "--listen", "127.0.0.1:0"])
-            .env("KENAZ_TOKEN", &token)
-            .env("KENAZ_CACHE_DIR", cache.path())
-            // This halves the time that PoCL takes to compile. The Futhark cases run with its optimiser on.
-            .env("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")
-            .stderr(Stdio::piped())
-            .spawn()
-            .expect("kenaz starts");
-        let mut log = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let url =
-            log.find_map(|line| Some(format!("http://{}/v1/run", line.split_once("http://")?.1.split(' ').next()?)));
-        // The server would stall on a full pipe.
-        std::thread::spawn(|| log.for_each(drop));
-        Self { url: url.expect("the server says where it listens"), child, token, _cache: cache }
+        let mut kenaz = Command::new(env::var_os("KENAZ_BINARY").unwrap_or_else(|| KENAZ.into()));
+        kenaz.env("KENAZ_TOKEN", &token).env("KENAZ_CACHE_DIR", SHARED_CACHE);
+        // This halves the time that PoCL takes to compile. The Futhark cases run with its optimiser on.
+        kenaz.env("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable");
+        Self { server: Server::logging_to(&mut kenaz, drop), token }
     }
 
     fn lacks(&self, target: Target) -> Option<String> {
@@ -92,17 +77,7 @@ impl Process {
     }
 
     fn post(&self, request: &serde_json::Value) -> Result<Vec<Box<RawValue>>> {
-        let post = ureq::post(&self.url).config().http_status_as_error(false).proxy(None).build();
-        let post = post.header("Authorization", format!("Bearer {}", self.token)).content_type("application/json");
-        let response = post.send(request.to_string()).expect("the server answers");
-        let reply: Reply = serde_json::from_reader(BufReader::new(response.into_body().into_reader())).unwrap();
+        let (_, reply) = self.server.exchange::<Reply>("POST", "/v1/run", Some(&self.token), &request.to_string());
         reply.error.map_or(Ok(reply.results), Err)
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        _ = self.child.kill();
-        _ = self.child.wait();
     }
 }

@@ -3,6 +3,7 @@
 use kenaz::check::check;
 use kenaz::compile::{self, Options, Stage};
 use kenaz::front::{self, Language};
+use kenaz::ir::Program;
 use kenaz::target::{Capabilities, Target};
 use strum::IntoEnumIterator;
 
@@ -25,13 +26,22 @@ fn judge_stage(case: &Case, target: Target, stage: Stage) -> Result<(), String> 
         Stage::Checked => prepared.program.clone(),
         _ => compile::run_to(stage, prepared.program.clone(), &options).map_err(|error| error.to_string())?,
     };
-    check(&program).map_err(|errors| format!("does not check: {}", itertools::join(errors, "\n")))?;
-    let counted = stage == Stage::Planned;
-    let mut calls = prepared.calls.iter().filter(|call| !call.native_only);
-    calls.try_for_each(|call| case.compare(call, call.interpret(&program, counted)))?;
+    let output = (program, stage == Stage::Planned);
+    if !prepared.passed.lock().unwrap().contains(&output) {
+        judge_program(case, &output.0, output.1)?;
+        prepared.passed.lock().unwrap().push(output);
+    }
+    Ok(())
+}
 
-    let text = front::to_text(&program);
-    for (language, printed) in [(Language::Kenaz, &text), (Language::Json, &front::to_json(&program))] {
+fn judge_program(case: &Case, program: &Program, counted: bool) -> Result<(), String> {
+    let prepared = case.prepare()?;
+    check(program).map_err(|errors| format!("does not check: {}", itertools::join(errors, "\n")))?;
+    let mut calls = prepared.calls.iter().filter(|call| !call.native_only);
+    calls.try_for_each(|call| case.compare(call, call.interpret(program, counted)))?;
+
+    let text = front::to_text(program);
+    for (language, printed) in [(Language::Kenaz, &text), (Language::Json, &front::to_json(program))] {
         let trip = |problem| format!("after a round trip through {language}: {problem}");
         let copy = read(language, "printed", printed).map_err(trip)?;
         let reprinted = front::to_text(&copy);

@@ -5,12 +5,15 @@ mod files;
 mod json;
 mod limits;
 mod round_trip;
+#[path = "../support/mod.rs"]
+pub mod support;
 
 use kenaz::error::{Code, Error};
 use kenaz::front::{self, Language, Source};
 use kenaz::interpret::{self, Settings};
 use kenaz::ir::Program;
 use kenaz::value::text;
+use support::on_compiler_stack;
 
 fn source(name: &str, text: &str) -> Source {
     Source { language: Language::from_path(name).unwrap(), name: name.into(), text: text.into() }
@@ -32,11 +35,4 @@ fn run(program: &Program, entry: &str, arguments: &str) -> Result<String, Error>
     let arguments = text::read_arguments(arguments.as_bytes(), signature, &program.opaque_types)?;
     let results = interpret::run(program, entry, arguments, &Settings::default())?;
     Ok(itertools::join(results.iter().map(text::write), " "))
-}
-
-/// Runs with the stack that compiler work has in the service.
-fn on_compiler_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    std::thread::scope(|scope| {
-        std::thread::Builder::new().stack_size(256 << 20).spawn_scoped(scope, work).unwrap().join().unwrap()
-    })
 }

@@ -5,6 +5,8 @@
 #[path = "../judge/mod.rs"]
 mod judge;
 mod scalars;
+#[path = "../support/mod.rs"]
+pub mod support;
 
 use std::process::ExitCode;
 use std::{env, fs};

@@ -7,6 +7,8 @@ mod generator;
 #[path = "../judge/mod.rs"]
 mod judge;
 mod scalars;
+#[path = "../support/mod.rs"]
+pub mod support;
 
 use std::process::ExitCode;
 

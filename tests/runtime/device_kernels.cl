@@ -7,7 +7,7 @@ typedef struct {
   uint arena_size, arena_used;
 } state;
 
-#define KERNEL(name) \
+#define KERNEL(name)                                                                                                   \
   __kernel void name(__global state *state, __global char *arena, __local char *shared, __global long *xs, long number)
 
 #ifndef STEP

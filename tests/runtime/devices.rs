@@ -1,6 +1,5 @@
 //! The device layer, through executables: on mock drivers, and on this machine's own OpenCL.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
@@ -9,6 +8,7 @@ use std::{env, fs};
 use tempfile::TempDir;
 
 use crate::built::{CUDA_EXECUTABLE, DRIVER, MOCK_OPENCL, OPENCL_EXECUTABLE, SHARED_QUEUE};
+use crate::support::{found, has, present};
 
 #[test]
 fn a_gpu_is_preferred_and_any_device_can_be_chosen() {
@@ -113,9 +113,10 @@ fn cuda_code_is_built_again_only_for_other_source_or_options() {
     fs::write(device.path("source.cu"), "extern \"C\" __global__ void count_up(int *x) { *x = VALUE; }").unwrap();
     assert!(!device.gives("-L -e iota --cache-file cache", "2", "[0i64, 1i64]").contains("Compiled"));
     device.refuses("-e iota --load-ptx source.cu", "2", "cannot load source.cu");
-    let nvrtc = env::var_os("KENAZ_NVRTC").map(PathBuf::from).filter(|path| path.exists());
-    let Some(nvrtc) = needed("KENAZ_NVRTC", nvrtc) else { return };
-    device.libraries.push(if nvrtc.is_dir() { nvrtc } else { nvrtc.with_file_name("") });
+    if !has("NVRTC") {
+        return;
+    }
+    device.libraries.push(Path::new(found("NVRTC")).with_file_name(""));
     device.checks_leaks = false;
 
     device.refuses("-e iota --load-cuda source.cu", "2", "VALUE");
@@ -126,16 +127,6 @@ fn cuda_code_is_built_again_only_for_other_source_or_options() {
     assert!(ptx.contains("4711") && !ptx.contains('\0'), "{ptx}");
     device.gives("-e iota --load-ptx code.ptx", "2", "[0i64, 1i64]");
     device.keeps_a_cache(&format!("-L -e iota {built} --cache-file"), "[0i64, 1i64]");
-}
-
-/// In CI, nothing may be missing.
-fn needed<T>(name: &str, found: Option<T>) -> Option<T> {
-    if found.is_none() {
-        assert_ne!(env::var("CI").as_deref(), Ok("true"), "{name} is missing");
-        // Unlike `eprintln!`, this is shown for a test that passes.
-        std::io::stderr().write_all(format!("skipped what needs: {name}\n").as_bytes()).unwrap();
-    }
-    found
 }
 
 struct Device {
@@ -162,7 +153,7 @@ impl Device {
 
     fn opencl() -> Option<Self> {
         let device = Self::new(&OPENCL_EXECUTABLE, None);
-        needed("an OpenCL device", device.run(device.executable, "--list-devices", "").0.then_some(device))
+        present("OpenCL device", device.run(device.executable, "--list-devices", "").0).then_some(device)
     }
 
     fn path(&self, name: &str) -> PathBuf {

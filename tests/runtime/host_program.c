@@ -153,7 +153,8 @@ DEFINE(surroundings) {
   out[1].size = core.rlim_max;
 }
 
-#define PAIR {"{n: i64, xs: []i64}", 1, 0, 2, (const kz_component[]){{KZ_I64, 0}, {KZ_I64, 1}}, 0}
+#define PAIR                                                                                                           \
+  { "{n: i64, xs: []i64}", 1, 0, 2, (const kz_component[]){{KZ_I64, 0}, {KZ_I64, 1}}, 0 }
 
 static const kz_entry entries[] = {
     ENTRY(iota, PORTS(NUMBER), PORTS(UNIQUE)),

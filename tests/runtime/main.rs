@@ -6,3 +6,5 @@ mod dialects;
 mod executable;
 mod protocol;
 mod runners;
+#[path = "../support/mod.rs"]
+pub mod support;

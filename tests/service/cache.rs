@@ -50,11 +50,11 @@ fn moving_a_line_builds_nothing_and_moves_its_errors() {
 #[test]
 fn damaged_entries_are_built_again() {
     let place = Place::new();
-    let seeded = place.list("cache/entries");
+    let runtime = place.list("cache/entries");
     place.serve().dot("c");
     let damages: [fn(&mut Vec<u8>); 2] = [|bytes| bytes.truncate(bytes.len() / 2), |bytes| bytes[99] ^= 1];
     for damage in damages {
-        for entry in place.list("cache/entries").into_iter().filter(|entry| !seeded.contains(entry)) {
+        for entry in place.list("cache/entries").into_iter().filter(|entry| !runtime.contains(entry)) {
             let mut bytes = fs::read(&entry).unwrap();
             damage(&mut bytes);
             fs::write(entry, bytes).unwrap();

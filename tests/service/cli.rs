@@ -93,9 +93,8 @@ fn a_server_executable_stands_alone() {
 
 #[test]
 fn clang_builds_programs_too() {
-    if which::which("clang").is_err() {
-        assert!(std::env::var_os("CI").is_none(), "CI installs clang");
-        return eprintln!("skipped what needs: clang");
+    if !has_tool("clang") {
+        return;
     }
     let place = Place::new();
     place.write("dot.kz", DOT);

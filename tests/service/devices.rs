@@ -32,15 +32,8 @@ fn a_program_without_kernels_or_arrays_starts_no_device() {
 
 #[test]
 fn the_opencl_of_every_case_and_workload_compiles_to_spir() {
-    if !has("Clang") || !has("Futhark") {
-        return;
-    }
-    let place = Place::new();
-    for folder in ["tests/futhark_cases", "benches/workloads"] {
-        for file in fs::read_dir(format!("{ROOT}/{folder}")).unwrap().map(|file| file.unwrap().path()) {
-            let spir = finish(place.command(KENAZ).args(["show", "--stage", "spir"]).arg(&file), "").success();
-            assert!(spir.contains("spir_kernel") || spir.contains("no kernels"), "{}", file.display());
-        }
+    if has("Clang") && has("Futhark") {
+        show_every_futhark_program("spir", "spir_kernel");
     }
 }
 

@@ -1,7 +1,5 @@
 //! The `console` examples in the manual give what it says. In their output, `...` stands for any text.
 
-use std::path::Path;
-
 use itertools::Itertools;
 use regex_lite::Regex;
 
@@ -11,7 +9,7 @@ use crate::harness::*;
 fn the_examples_give_what_the_manual_says() {
     let place = Place::new();
     let server = place.serve();
-    let path = format!("{}:{}", Path::new(KENAZ).parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let path = path_with_kenaz();
     for page in ["cli", "executable", "http"] {
         let text = std::fs::read_to_string(format!("{ROOT}/docs/{page}.md")).unwrap();
         let blocks = text.split("```console").skip(1).map(|rest| rest.split("\n```").next().unwrap());

@@ -1,7 +1,6 @@
 //! Futhark as a toolchain, and Kenaz under Futhark's tools.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -32,8 +31,7 @@ fn futhark_test_passes_the_cases() {
 fn translations_are_cached_on_the_source_and_its_imports() {
     let Some(futhark) = futhark() else { return };
     let place = Place::new();
-    place.write("logged", format!("#!/bin/sh\nexec '{ROOT}/tests/service/logged-tool' '{}' \"$@\"", futhark.display()));
-    fs::set_permissions(place.path("logged"), PermissionsExt::from_mode(0o755)).unwrap();
+    place.write_script("logged", &format!("exec '{ROOT}/tests/service/logged-tool' '{}' \"$@\"", futhark.display()));
     place.write("src/main.fut", "\u{feff}import \"../lib/outer\"\r\nentry main = outer\r\n");
     place.write("lib/outer.fut", "import \"inner\"\ndef outer = inner");
     for (value, runs) in [(1, 1), (1, 1), (2, 2), (1, 2)] {

@@ -10,4 +10,6 @@ mod harness;
 mod http;
 mod nvrtc;
 mod schemas;
+#[path = "../support/mod.rs"]
+pub mod support;
 mod tools;

@@ -22,15 +22,8 @@ fn device_code_builds_without_a_device() {
 
 #[test]
 fn the_cuda_of_every_case_and_workload_compiles() {
-    if !has("NVRTC") || !has("Futhark") {
-        return;
-    }
-    let place = Place::new();
-    for folder in ["tests/futhark_cases", "benches/workloads"] {
-        for file in std::fs::read_dir(format!("{ROOT}/{folder}")).unwrap().map(|file| file.unwrap().path()) {
-            let ptx = finish(place.command(KENAZ).args(["show", "--stage", "ptx"]).arg(&file), "").success();
-            assert!(ptx.contains(".entry") || ptx.contains("no kernels"), "{}", file.display());
-        }
+    if has("NVRTC") && has("Futhark") {
+        show_every_futhark_program("ptx", ".entry");
     }
 }
 

@@ -1,8 +1,6 @@
 //! Kenaz under the tools that measure and tune Futhark programs, and under other clients of its servers.
 
 use std::fs;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 
 use kenaz::build::Futhark;
 use serde_json::Value;
@@ -77,16 +75,14 @@ fn futhark_test_passes_the_samples_of_newer_ir() {
         return;
     }
     let place = Place::new();
-    for sample in fs::read_dir(format!("{ROOT}/tests/futhark/samples/0.27.1")).unwrap() {
-        let path = sample.unwrap().path();
+    for path in files("tests/futhark/samples/0.27.1") {
         let name = path.file_stem().unwrap().display();
         place.write(&format!("{name}.fut_soacs"), fs::read(&path).unwrap());
         place.write(&format!("{name}.fut"), fs::read(format!("{ROOT}/tests/futhark/samples/{name}.fut")).unwrap());
     }
     // Its cases write opaque values as their components, which Futhark's tools cannot pass.
     fs::remove_file(place.path("entry_opaques.fut")).unwrap();
-    place.write("from-ir", format!("#!/bin/sh\nt=$1 f=$2; shift 2; exec '{KENAZ}' \"$t\" \"$f\"_soacs \"$@\"\n"));
-    fs::set_permissions(place.path("from-ir"), PermissionsExt::from_mode(0o755)).unwrap();
+    place.write_script("from-ir", &format!("t=$1 f=$2; shift 2; exec '{KENAZ}' \"$t\" \"$f\"_soacs \"$@\""));
     assert!(futhark(&place, "test -c --backend=multicore --futhark=./from-ir .").contains("passed"));
 }
 
@@ -111,9 +107,8 @@ fn the_front_end_s_part_is_forwarded() {
 fn the_python_package_drives_a_server() {
     let place = Place::new();
     let found = place.command("python3").args(["-c", "import futhark_server"]).output();
-    if !found.is_ok_and(|output| output.status.success()) {
-        assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "futhark-server is not installed");
-        return std::io::stderr().write_all(b"skipped what needs: futhark-server\n").unwrap();
+    if !present("futhark-server", found.is_ok_and(|output| output.status.success())) {
+        return;
     }
     place.write("split.kz", "entry split(xs: [n]i32, i: i64) -> (i32, [n]i32) { (xs[i], map(|x| 2 * x, xs)) }");
     place.kenaz("c split.kz --server").success();
