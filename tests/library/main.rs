@@ -5,3 +5,5 @@ mod bindings;
 mod harness;
 mod headers;
 mod options;
+#[path = "../support/mod.rs"]
+pub mod support;

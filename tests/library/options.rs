@@ -76,9 +76,7 @@ fn bad_requests_write_nothing() {
         ("--abi 0.25", "--library"),
         ("--server --abi 0.25", "--server"),
     ] {
-        let output = place.try_run(&format!("kenaz c dot.json {options}"));
-        assert_eq!(output.status.code(), Some(2));
-        assert!(String::from_utf8_lossy(&output.stderr).contains(message), "{output:?}");
+        place.try_run(&format!("kenaz c dot.json {options}")).failure(2, message);
     }
     assert_eq!((place.run("ls"), place.read("dot.json")), ("dot.json\n".to_owned(), original));
     assert_eq!(place.run("kenaz c dot.json --library -o v1.2; ls v*"), "v1.2.c\nv1.2.h\nv1.2.json\n");

@@ -10,7 +10,7 @@ fn the_examples_give_what_the_manual_says() {
     let place = Place::new();
     let server = place.serve();
     let path = path_with_kenaz();
-    for page in ["cli", "executable", "http"] {
+    for page in ["cli", "executable"].into_iter().chain(has_tool("curl").then_some("http")) {
         let text = std::fs::read_to_string(format!("{ROOT}/docs/{page}.md")).unwrap();
         let blocks = text.split("```console").skip(1).map(|rest| rest.split("\n```").next().unwrap());
         let examples = blocks.flat_map(|block| block.split("\n$ ").skip(1)).collect_vec();

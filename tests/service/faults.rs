@@ -93,8 +93,13 @@ fn a_compiler_that_hangs_is_killed_with_its_children() {
     let server = place.serve();
     server.dot("multicore");
     place.write("tools.hang", "");
-    refused(&server, json!({"source": DOT, "target": "c", "args": [[], []], "timeout_ms": 2000}), "timeout", "2000 ms");
-    let sleeper = fs::read_to_string(place.path("tools.pid")).unwrap().trim().parse().unwrap();
+    // On a busy machine, the time may run out before the compiler starts.
+    let sleeper = [250, 1000, 4000, 16000].into_iter().find_map(|limit| {
+        let request = json!({"source": DOT, "target": "c", "args": [[], []], "timeout_ms": limit});
+        refused(&server, request, "timeout", &format!("{limit} ms"));
+        fs::read_to_string(place.path("tools.pid")).ok()?.trim().parse().ok()
+    });
+    let sleeper = sleeper.expect("the compiler starts");
     eventually(|| parent_of(sleeper).is_none());
     fs::remove_file(place.path("tools.hang")).unwrap();
     assert_eq!(server.dot("c"), "miss");

@@ -53,7 +53,8 @@ fn only_the_source_is_required() {
     let server = place.serve();
     let reply = server.run(&json!({"source": "entry answer() -> i64 { 9007199254740993 }"}));
     assert_eq!(reply["results"], json!([9007199254740993_i64]));
-    assert_eq!(reply["target"], *compiled_targets().last().unwrap());
+    let has_gpu = !found("NVIDIA GPU").starts_with("missing") || found("OpenCL device").contains("(a GPU");
+    assert_eq!(reply["target"], if has_gpu { found("Default target") } else { "multicore" });
     assert_eq!(reply["report"]["events"], json!([]));
 
     let source = "entry other() -> i32 { 1 }\nentry main() -> i32 { 2 }";
