@@ -80,7 +80,11 @@ pub fn find_entry(program: &Program, name: Option<&str>) -> Result<usize> {
     }
     let name = name.unwrap_or("main");
     names().position(|known| known == name).ok_or_else(|| {
-        let known = if program.entries.is_empty() { "none".into() } else { format!("`{}`", names().join("`, `")) };
+        let known = if program.entries.is_empty() {
+            "none: declare a function with `entry`".into()
+        } else {
+            format!("`{}`", names().join("`, `"))
+        };
         Error::new(Code::UnknownEntry, format!("there is no entry point `{name}`; the program has {known}"))
     })
 }

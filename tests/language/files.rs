@@ -43,7 +43,10 @@ fn faults_of_imports_are_placed() {
         (r#"import "none.kz";"#, "main.kz:1:1-17: no such file"),
         (r#"import "c.fut";"#, "main.kz:1:1-15: cannot import c.fut: only Kenaz text and JSON IR can be imported"),
         (r#"import "a.kz"; import "b.kz"; fn f() { g() }"#, "main.kz:1:40-40: `g` is defined in both a.kz and b.kz"),
-        (r#"import "a.kz"; fn f() { h(1i8); }"#, "a.kz:2:22-29: `+` does not apply to i8 and bool"),
+        (
+            r#"import "a.kz"; fn f() { h(1i8); }"#,
+            "a.kz:2:22-29: `+` does not apply to i8 and bool; convert one of them with `as`",
+        ),
     ] {
         let errors = read_files(&[("main.kz", main), ("a.kz", library), ("b.kz", library), ("c.fut", "")]).unwrap_err();
         assert_eq!(errors[0].to_string(), expected);

@@ -139,7 +139,11 @@ impl<'a> Elaborator<'a> {
     pub(super) fn stack(&mut self, rows: &[Value<'a>]) -> Result<Value<'a>> {
         self.only_in_array_functions("an array literal")?;
         let Some(first) = rows.first() else {
-            return self.fail("an array literal cannot be empty: write `scratch(type, 0)`");
+            if self.context.core {
+                return self.fail("an array literal cannot be empty: write `scratch(type, 0)`");
+            }
+            let number = self.number("0")?;
+            return self.scratch(self.slot(number), vec![0.into()]).map(Value::Atom);
         };
         let (ty, models) = (self.type_of(first), self.leaves(first)?);
         let mut columns = vec![Vec::with_capacity(rows.len()); models.len()];

@@ -51,7 +51,7 @@ pub enum Builtin {
 
 macro_rules! names {
     ($($name:ident { $($variant:ident),* })*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
         #[strum(serialize_all = "snake_case")]
         pub enum $name { $($variant),* }
     )*};

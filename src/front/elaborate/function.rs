@@ -101,7 +101,12 @@ impl<'a> Elaborator<'a> {
         let value = self.evaluate(&function.body)?;
         let what = format!("the result of `{}`", function.name);
         self.at(tail(&function.body), |this| match &function.result {
-            Some(ty) => this.conform(ty, &value, &what),
+            Some(ty) => this.conform(ty, &value, &what).map_err(|mut error| {
+                if matches!(&function.body.kind, syntax::ExprKind::Block(block) if block.result.is_none()) {
+                    error.message += "; a block gives its last expression only if no `;` follows it";
+                }
+                error
+            }),
             None if matches!(&value, Value::Tuple(0, parts) if parts.is_empty()) => Ok(()),
             None => this.expected(&format!("no result, since `{}` declares none", function.name), &value),
         })?;

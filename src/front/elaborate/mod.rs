@@ -5,6 +5,7 @@
 //! settled when its function ends. Every array has its sizes at hand as atoms, so most checks of shapes are decided
 //! here. In a `core` module, each expression is one statement and nothing else is written.
 
+mod advice;
 mod array;
 mod assign;
 pub mod builtin;

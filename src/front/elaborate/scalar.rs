@@ -37,8 +37,8 @@ impl<'a> Elaborator<'a> {
         });
         let Some((slot, atoms)) = typed else {
             let types = args.iter().map(|arg| self.describe(&self.type_of(arg))).join(" and ");
-            return self
-                .fail(format!("`{name}` does not apply to {}", if args.is_empty() { "nothing" } else { &types }));
+            let types = if args.is_empty() { "nothing" } else { &types };
+            return self.fail(format!("`{name}` does not apply to {types}{}", self.operand_advice(args)));
         };
         if self.context.checked
             && matches!(op, ScalarOp::Div | ScalarOp::Mod | ScalarOp::Quot | ScalarOp::Rem | ScalarOp::Pow)

@@ -172,10 +172,7 @@ impl<'a> Elaborator<'a> {
         } else if let Ok(prim) = name.parse() {
             return Ok(Value::Type(Rc::new(Ty::scalar(prim))));
         } else {
-            return self
-                .local(name)
-                .map(|id| self.value_of(id))
-                .ok_or_else(|| self.error(format!("cannot find `{name}`")));
+            return self.local(name).map(|id| self.value_of(id)).ok_or_else(|| self.unknown_name(name));
         };
         Ok(Value::Function(Rc::new(function)))
     }

@@ -19,6 +19,7 @@ type Body<'b, 'a> = &'b dyn Fn(&mut Elaborator<'a>, Atom) -> Result<Value<'a>>;
 impl<'a> Elaborator<'a> {
     pub(super) fn skeleton(&mut self, skeleton: Skeleton, args: &[Value<'a>]) -> Result<Value<'a>> {
         match (skeleton, args) {
+            (Skeleton::Map, [_, .., Value::Function(_)]) => self.usage(skeleton, "function, array..."),
             (Skeleton::Map, [function, arrays @ ..]) if !arrays.is_empty() => {
                 let width = self.common_length(arrays, "map")?;
                 self.tabulate(width, None, &|this, index| {
@@ -34,7 +35,9 @@ impl<'a> Elaborator<'a> {
                 self.tabulate(width, None, &|this, index| this.call(function, vec![index.into()]))
             }
             (Skeleton::Tabulate, _) => self.usage(skeleton, "length, function"),
-            (Skeleton::Reduce | Skeleton::ReduceCommutative | Skeleton::Scan, [function, neutral, array]) => {
+            (Skeleton::Reduce | Skeleton::ReduceCommutative | Skeleton::Scan, [function, neutral, array])
+                if !matches!(array, Value::Function(_)) && !matches!(neutral, Value::Function(_)) =>
+            {
                 self.fold_array(skeleton, function, neutral, array)
             }
             (Skeleton::Reduce | Skeleton::ReduceCommutative | Skeleton::Scan, _) => {

@@ -70,7 +70,10 @@ impl<'a> Elaborator<'a> {
         let vector = name
             .split_once('x')
             .and_then(|(elem, lanes)| Some(Type::Vector { elem: elem.parse().ok()?, lanes: lanes.parse().ok()? }));
-        vector.map(|ty| Ty::Leaf(ty.into())).ok_or_else(|| self.error(format!("cannot find the type `{name}`")))
+        let known = "the scalar types are bool, i8 to i64, u8 to u64, f16, f32 and f64";
+        vector
+            .map(|ty| Ty::Leaf(ty.into()))
+            .ok_or_else(|| self.error(format!("cannot find the type `{name}`; {known}")))
     }
 
     fn type_parameter(&self, name: &str) -> Option<usize> {

@@ -96,6 +96,9 @@ impl Parser<'_> {
             }
         }
         let value = self.after(":=", Self::expression)?;
+        if self.at(":") {
+            return self.expected("`]`, or `..` for a range");
+        }
         self.expect("]")?;
         Ok(match value {
             Some(value) => ExprKind::Update { array, indices, value: Box::new(value) },

@@ -1,5 +1,6 @@
 //! Parses text by recursive descent. After an error it skips to the next statement or item, and goes on.
 
+mod advice;
 mod expression;
 mod item;
 
@@ -84,7 +85,10 @@ impl<'a> Parser<'a> {
         self.fail(Code::SyntaxError, token.span, format!("expected {what}, found {found}"))
     }
 
-    fn fail<T>(&mut self, code: Code, span: Span, message: String) -> Parsed<T> {
+    fn fail<T>(&mut self, code: Code, span: Span, mut message: String) -> Parsed<T> {
+        if let Some(advice) = self.advice().filter(|_| code == Code::SyntaxError) {
+            message = format!("{message}; {advice}");
+        }
         // Every construct that is open when the text ends would report it again.
         if !self.at_end() || self.errors.is_empty() {
             self.errors.push(Error { code, message, location: Some(Box::new(self.file.locate(span))) });
