@@ -1,5 +1,6 @@
 //! Reads the IR text that `futhark dev -s` prints. `docs/futhark.md` says how each construct maps to the core IR.
 
+mod mentions;
 mod origins;
 mod parse;
 mod syntax;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::mentions::Mentions;
 use super::syntax::{Function, Place, Statement};
 use crate::location::{Location, Origin};
 
@@ -18,12 +19,14 @@ pub struct Origins<'a> {
     file: Arc<str>,
     /// Where the `.fut` source defines each name, if there is such a source.
     definitions: Option<FxHashMap<&'a str, Place>>,
+    mentions: Mentions,
     parsed: FxHashMap<&'a str, Origin>,
 }
 
 impl<'a> Origins<'a> {
     pub fn new(file: &str, original: Option<&'a str>) -> Self {
-        Self { file: file.into(), definitions: original.map(definitions), parsed: FxHashMap::default() }
+        let mentions = original.map(Mentions::new).unwrap_or_default();
+        Self { file: file.into(), definitions: original.map(definitions), mentions, parsed: FxHashMap::default() }
     }
 
     pub fn of_function(&self, function: &Function) -> Origin {
@@ -47,7 +50,9 @@ impl<'a> Origins<'a> {
             }
             Some(place) => Some(place),
             None if self.definitions.is_none() => self.at(statement.place),
-            None => statement.landmark.as_deref().and_then(|text| self.parse(text)).or_else(|| enclosing.clone()),
+            None => (self.mentions.place(&statement.expression).and_then(|place| self.at(place)))
+                .or_else(|| self.parse(statement.landmark.as_deref()?))
+                .or_else(|| enclosing.clone()),
         }
     }
 
