@@ -4,7 +4,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -30,10 +30,11 @@ impl Disk {
         (*seal == key.seal(payload)).then(|| payload.to_vec())
     }
 
-    /// A full or read-only disk costs only the entry.
+    /// A full or read-only disk costs only the entry, and one warning in all.
     pub fn put(&self, key: Key, payload: &[u8]) {
         if let Err(error) = self.publish(key, payload) {
-            tracing::warn!("cannot write to the cache in {}: {error}", self.folder.display());
+            static WARNED: Once = Once::new();
+            WARNED.call_once(|| tracing::warn!("cannot write to the cache in {}: {error}", self.folder.display()));
         }
     }
 

@@ -75,7 +75,8 @@ impl Builder {
     /// The shared library that runners load.
     pub async fn runtime(&self) -> Result<Arc<Product>> {
         let cc = self.cc().await?;
-        let key = runtime_key(cc, &[&["-shared"], rts::LIBRARY, rts::LINK_FLAGS].concat());
+        let units = rts::LIBRARY.iter().flat_map(|unit| rts::unit_flags(unit)).collect::<Vec<_>>();
+        let key = runtime_key(cc, &[&["-shared"], &units[..], rts::LINK_FLAGS].concat());
         self.product(key, |output| async move {
             let objects = self.runtime_objects(cc, rts::LIBRARY).await?;
             let arguments = [link_arguments(&objects), vec!["-shared".into()]].concat();
@@ -105,9 +106,9 @@ impl Builder {
     async fn runtime_objects(&self, cc: &Cc, units: &[&str]) -> Result<Vec<Arc<Product>>> {
         let sources = &tokio::sync::OnceCell::new();
         let objects = units.iter().map(|unit| {
-            self.product(runtime_key(cc, &[unit]), move |output| async move {
+            let arguments = rts::unit_flags(unit);
+            self.product(runtime_key(cc, &arguments), move |output| async move {
                 let folder = sources.get_or_try_init(|| async { self.runtime_sources() }).await?;
-                let arguments = [rts::COMPILE_FLAGS, &["-c", unit]].concat();
                 cc.make(&self.workshop, folder.path(), &arguments, "", &output).await
             })
         });
@@ -149,7 +150,7 @@ impl Builder {
 /// Any of the runtime's files may be included by any unit, so each key covers them all.
 fn runtime_key(cc: &Cc, arguments: &[&str]) -> Key {
     let sources: Vec<&str> = rts::FILES.iter().flat_map(|file| [file.name, file.text]).collect();
-    Key::object(cc.key, &[rts::COMPILE_FLAGS, arguments].concat(), &sources)
+    Key::object(cc.key, arguments, &sources)
 }
 
 fn link_arguments<'a>(objects: impl IntoIterator<Item = &'a Arc<Product>>) -> Vec<PathBuf> {

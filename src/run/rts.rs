@@ -112,5 +112,11 @@ pub const EXECUTABLE: &[&str] = &["values_print.c", "executable_main.c"];
 /// For compiling any of the units. The objects suit both a shared library and an executable.
 pub const COMPILE_FLAGS: &[&str] = &["-std=c99", "-O2", "-fPIC", "-fno-semantic-interposition", "-pthread"];
 
+/// The flags for one unit. The first run on a machine waits for the runtime, and most of it is not worth optimising hard.
+pub fn unit_flags(unit: &str) -> Vec<&str> {
+    let is_hot = matches!(unit, "memory.c" | "store.c" | "parallel.c") || unit.starts_with("values_");
+    [COMPILE_FLAGS, if is_hot { &[] } else { &["-O1"] }, &["-pipe", "-c", unit]].concat()
+}
+
 /// For linking the library or an executable, after the objects.
 pub const LINK_FLAGS: &[&str] = &["-pthread", "-ldl", "-lm"];
