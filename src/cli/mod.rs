@@ -6,7 +6,7 @@ mod options;
 mod run;
 mod serve;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -129,10 +129,14 @@ fn cache_folder() -> Result<PathBuf> {
     folder.ok_or_else(|| Error::new(Code::BadRequest, "there is no home folder for the cache; set KENAZ_CACHE_DIR"))
 }
 
-/// Writes lines to standard output. A reader that has had enough, as `head` does, is no failure.
 fn print(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Outcome {
-    let mut out = io::stdout().lock();
-    match lines.into_iter().try_for_each(|line| writeln!(out, "{}", line.as_ref())) {
+    print_with(|out| lines.into_iter().try_for_each(|line| writeln!(out, "{}", line.as_ref())))
+}
+
+/// Writes to standard output. A reader that has had enough, as `head` does, is no failure.
+fn print_with(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) -> Outcome {
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(failed("write the output")(error).into()),
         _ => Ok(()),
     }

@@ -1,12 +1,12 @@
 //! `kenaz run`.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal, Read, Write};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::options::Run;
-use super::{Outcome, note, print};
+use super::{Outcome, note, print_with};
 use crate::error::{Code, Error, Result};
 use crate::ir::{OpaqueType, Signature, ValueType};
 use crate::service::protocol::{Account, Timings};
@@ -21,7 +21,7 @@ pub async fn run(service: &Service, options: Run) -> Outcome {
     let call = Call { input: program.input()?.into(), target, entry, arguments, profile, timeout_ms: u32::MAX };
     let Finished { results, account, .. } = service.call(call).await?;
     let results = program.accept(Made { output: results, warnings: account.warnings.clone() })?;
-    print(results.iter().map(text::write))?;
+    print_with(|out| results.iter().try_for_each(|value| text::write_to(value, out).and_then(|()| writeln!(out))))?;
     if profile {
         note(&profile_table(&account));
     }
@@ -44,7 +44,7 @@ fn read_arguments(words: &[String], signature: &Signature, opaque_types: &[Opaqu
 
 fn read_word(word: &str, ty: ValueType) -> Result<Value> {
     if word.ends_with(".npy") {
-        npy::read(&std::fs::read(word).map_err(unreadable(word))?, ty)
+        npy::read(std::fs::read(word).map_err(unreadable(word))?, ty)
     } else {
         text::read(word.as_bytes(), ty)
     }

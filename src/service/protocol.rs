@@ -1,10 +1,9 @@
 //! Requests and replies as clients see them. The schemas in `protocol/` are generated from these types.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 
 use crate::error::Error;
@@ -28,17 +27,26 @@ pub struct RunRequest {
     pub entry: Option<String>,
     /// One value per parameter.
     #[serde(default)]
-    #[schemars(with = "Vec<serde_json::Value>")]
-    pub args: Vec<Box<RawValue>>,
+    #[schemars(with = "Option<Vec<serde_json::Value>>")]
+    pub args: Option<Vec<Box<RawValue>>>,
     /// Records an event for each kernel and copy.
-    #[serde(default)]
-    pub profile: bool,
+    pub profile: Option<bool>,
     /// Gives array results as base64.
-    #[serde(default)]
-    pub binary: bool,
+    pub binary: Option<bool>,
     /// For building and running together. By default 60000.
-    #[schemars(range(max = u32::MAX))]
-    pub timeout_ms: Option<NonZeroU32>,
+    #[serde(default, deserialize_with = "milliseconds")]
+    #[schemars(with = "Option<f64>", range(min = 1, max = u32::MAX))]
+    pub timeout_ms: Option<u32>,
+}
+
+/// Clients compute these from seconds, so they are often floats.
+fn milliseconds<'de, D: Deserializer<'de>>(json: D) -> Result<Option<u32>, D::Error> {
+    match Option::<f64>::deserialize(json)? {
+        Some(time) if !(1.0..=u32::MAX.into()).contains(&time) => {
+            Err(de::Error::custom(format_args!("expected a number from 1 to {}", u32::MAX)))
+        }
+        time => Ok(time.map(|time| time.ceil() as u32)),
+    }
 }
 
 #[derive(Debug, Serialize, JsonSchema)]

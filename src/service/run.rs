@@ -1,6 +1,5 @@
 //! Running an entry point.
 
-use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -14,7 +13,7 @@ use crate::interpret;
 use crate::ir::{OpaqueType, Signature};
 use crate::run::{self, Kind};
 use crate::target::Target;
-use crate::value::{Value, json};
+use crate::value::{Value, json, read_without_units};
 
 pub struct Call {
     pub input: Arc<Input>,
@@ -59,12 +58,13 @@ impl Service {
     /// [`Service::call`], with values as JSON.
     pub async fn run(&self, request: RunRequest) -> Result<RunReply, Fault> {
         let RunRequest { source, language, target, entry, args, profile, binary, timeout_ms } = request;
+        let (args, profile, binary) = (args.unwrap_or_default(), profile == Some(true), binary == Some(true));
         let input = Arc::new(Input::from_text(language.unwrap_or(Language::Kenaz), source));
         let arguments = Arguments {
             bytes: args.iter().map(|argument| argument.get().len()).sum(),
             read: Box::new(move |signature, opaque_types| json::read_arguments(&args, signature, opaque_types)),
         };
-        let timeout_ms = timeout_ms.map_or(DEFAULT_TIMEOUT_MS, NonZeroU32::get);
+        let timeout_ms = timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS);
         let call = Call { input, target, entry, arguments, profile, timeout_ms };
         let Finished { results, account, interface } = self.call(call).await?;
 
@@ -159,7 +159,7 @@ impl Service {
     ) -> Result<(Arc<Interface>, Vec<Value>)> {
         let interface = Arc::new(Interface { signature: signature.clone(), opaque_types: opaque_types.to_vec() });
         let read = move || {
-            let values = (arguments.read)(&interface.signature, &interface.opaque_types)?;
+            let values = read_without_units(&interface.signature, &interface.opaque_types, arguments.read)?;
             Ok((interface, values))
         };
         self.convert(arguments.bytes, read).await?

@@ -19,6 +19,9 @@ use crate::service::{Fault, Service};
 
 pub const MOST_BODY_BYTES: usize = 256 << 20;
 
+/// Room for all of a reply but its results, so that those are copied once.
+const USUAL_ACCOUNT_BYTES: usize = 1 << 10;
+
 struct Door {
     service: Arc<Service>,
     token: Token,
@@ -47,7 +50,12 @@ async fn run(State(door): State<Arc<Door>>, request: Request) -> Result<Response
     let body = receive(request).await?;
     let reply = service.run(service.convert(body.len(), move || parse(&body)).await??).await?;
     let bytes = reply.results.iter().map(|result| result.get().len()).sum();
-    let json = service.convert(bytes, move || serde_json::to_vec(&reply).expect("plain data serialises")).await?;
+    let write = move || {
+        let mut json = Vec::with_capacity(bytes + USUAL_ACCOUNT_BYTES);
+        serde_json::to_writer(&mut json, &reply).expect("plain data serialises");
+        json
+    };
+    let json = service.convert(bytes, write).await?;
     Ok(([(CONTENT_TYPE, "application/json")], json).into_response())
 }
 
@@ -76,7 +84,12 @@ async fn receive(request: Request) -> Result<Bytes, Refusal> {
 fn parse(body: &[u8]) -> Result<RunRequest> {
     let malformed = |cause: &dyn std::fmt::Display| Error::new(Code::BadRequest, format!("malformed request: {cause}"));
     let mut json = serde_json::Deserializer::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body));
-    let request = serde_path_to_error::deserialize(&mut json).map_err(|error| malformed(&error))?;
+    let request = serde_path_to_error::deserialize(&mut json).map_err(|error| {
+        // Python writes these without quotes unless it is told not to.
+        let in_values = error.inner().is_syntax() && error.path().to_string().starts_with("args");
+        let advice = r#"; NaN and the infinities are the strings "NaN", "Infinity" and "-Infinity""#;
+        malformed(&format_args!("{error}{}", if in_values { advice } else { "" }))
+    })?;
     json.end().map_err(|error| malformed(&error))?;
     Ok(request)
 }

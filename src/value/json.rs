@@ -1,6 +1,7 @@
 //! Values as JSON. No tree is built in either direction, so bulk data costs one pass over its text.
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
+use std::io::{self, Write};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -86,8 +87,13 @@ struct Object<'a> {
     shape: Vec<u64>,
     #[serde(borrow)]
     data: Option<&'a RawValue>,
-    base64: Option<String>,
+    #[serde(borrow)]
+    base64: Option<Text<'a>>,
 }
+
+/// Serde borrows a string only where it is a whole field.
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 fn read_object(json: &RawValue, ty: ValueType) -> Result<Value> {
     let Object { elem, shape, data, base64 } = serde_json::from_str(json.get())
@@ -95,7 +101,7 @@ fn read_object(json: &RawValue, ty: ValueType) -> Result<Value> {
     check_type(elem.unwrap_or(ty.elem), shape.len(), ty)?;
     let bytes = match (data, base64) {
         (Some(_), Some(_)) => return Err(type_error("an array has `data` or `base64`, but not both")),
-        (None, Some(text)) => BASE64.decode(text).map_err(|error| type_error(format!("in base64: {error}")))?,
+        (None, Some(Text(text))) => BASE64.decode(&*text).map_err(|error| type_error(format!("in base64: {error}")))?,
         (None, None) => Vec::new(),
         (Some(data), None) => {
             let flat = lists::read(&mut data.get().as_bytes(), ValueType { rank: 1, ..ty }, parse_element)
@@ -121,20 +127,21 @@ fn parse_element(word: &str, ty: Prim) -> Result<Scalar, Refusal> {
 
 pub fn write(value: &Value, form: Form) -> Box<RawValue> {
     let Value { elem, shape, bytes } = value;
-    let object = |field: &str, content: [&str; 3]| {
-        let [open, content, close] = content;
-        format!(r#"{{"type":"{elem}","shape":[{}],"{field}":{open}{content}{close}}}"#, itertools::join(shape, ","))
-    };
+    let object = |field| format!(r#"{{"type":"{elem}","shape":[{}],"{field}":"#, itertools::join(shape, ","));
     let text = if form == Form::Binary && !shape.is_empty() {
-        object("base64", ["\"", &BASE64.encode(bytes), "\""])
+        let mut text = object("base64") + "\"";
+        text.reserve(bytes.len().div_ceil(3) * 4 + "\"}".len());
+        BASE64.encode_string(bytes, &mut text);
+        text + "\"}"
     } else if lists_can_show(shape) {
         let mut out = Vec::with_capacity(bytes.len());
-        lists::write(shape, &mut value.scalars(), b",", write_element, &mut out);
+        lists::write(shape, &mut value.scalars(), b",", &write_element, &mut out).expect("a vector takes any write");
         String::from_utf8(out).expect("numbers are ASCII")
     } else {
-        object("data", ["[", "", "]"])
+        object("data") + "[]}"
     };
-    RawValue::from_string(text).expect("the text is JSON")
+    // SAFETY: each branch gives one JSON value with no blanks around it, which debug builds check.
+    unsafe { RawValue::from_string_unchecked(text) }
 }
 
 /// Lists lose the sizes inside an empty axis, and an empty array must not take unbounded text.
@@ -145,11 +152,11 @@ fn lists_can_show(shape: &[u64]) -> bool {
     lists <= MOST_EMPTY_LISTS && shape[empty..].iter().all(|&size| size == 0)
 }
 
-fn write_element(scalar: Scalar, out: &mut Vec<u8>) {
+fn write_element(scalar: Scalar, out: &mut impl Write) -> io::Result<()> {
     match scalar.to_float() {
         float if float.is_finite() => number::write(scalar, out),
-        f64::INFINITY => out.extend(b"\"Infinity\""),
-        f64::NEG_INFINITY => out.extend(b"\"-Infinity\""),
-        _ => out.extend(b"\"NaN\""),
+        f64::INFINITY => out.write_all(b"\"Infinity\""),
+        f64::NEG_INFINITY => out.write_all(b"\"-Infinity\""),
+        _ => out.write_all(b"\"NaN\""),
     }
 }

@@ -1,5 +1,7 @@
 //! Nested lists in square brackets, which JSON and text share. They differ only in how an element is spelt.
 
+use std::io::{self, Write};
+
 use itertools::Itertools;
 
 use super::number::Refusal;
@@ -7,10 +9,12 @@ use super::{Value, shape_error, type_error, within};
 use crate::error::{Error, Result};
 use crate::ir::{Prim, Scalar, ValueType};
 
-pub type ParseElement = fn(&str, Prim) -> Result<Scalar, Refusal>;
+pub trait ParseElement: Fn(&str, Prim) -> Result<Scalar, Refusal> {}
+
+impl<F: Fn(&str, Prim) -> Result<Scalar, Refusal>> ParseElement for F {}
 
 /// Reads one value from the front of the input. Axes inside an empty one have length 0.
-pub fn read(input: &mut &[u8], ty: ValueType, parse: ParseElement) -> Result<Value> {
+pub fn read(input: &mut &[u8], ty: ValueType, parse: impl ParseElement) -> Result<Value> {
     let mut reader =
         Reader { input, ty, parse, shape: vec![None; ty.rank.into()], path: Vec::new(), bytes: Vec::new() };
     if let Err(error) = reader.value() {
@@ -23,6 +27,7 @@ pub fn read(input: &mut &[u8], ty: ValueType, parse: ParseElement) -> Result<Val
 }
 
 /// Passes over white space and `--` comments.
+#[inline]
 pub fn skip_blanks(input: &mut &[u8]) {
     *input = input.trim_ascii_start();
     while input.starts_with(b"--") {
@@ -32,6 +37,7 @@ pub fn skip_blanks(input: &mut &[u8]) {
 }
 
 /// Passes over blanks, and then over this text if it is next.
+#[inline]
 pub fn eat(input: &mut &[u8], text: &str) -> bool {
     skip_blanks(input);
     input.strip_prefix(text.as_bytes()).map(|rest| *input = rest).is_some()
@@ -64,10 +70,10 @@ pub fn describe(mut input: &[u8]) -> String {
     }
 }
 
-struct Reader<'a> {
+struct Reader<'a, P> {
     input: &'a [u8],
     ty: ValueType,
-    parse: ParseElement,
+    parse: P,
     /// The length of each axis, once a list at that depth has ended.
     shape: Vec<Option<u64>>,
     /// The index in each open list.
@@ -75,7 +81,7 @@ struct Reader<'a> {
     bytes: Vec<u8>,
 }
 
-impl Reader<'_> {
+impl<P: ParseElement> Reader<'_, P> {
     fn value(&mut self) -> Result<()> {
         let depth = self.path.len();
         if depth == self.shape.len() {
@@ -105,7 +111,10 @@ impl Reader<'_> {
     fn element(&mut self) -> Result<()> {
         let start = self.input;
         let scalar = (self.parse)(word(&mut self.input), self.ty.elem).map_err(|why| self.refuse(start, why))?;
-        self.bytes.extend_from_slice(&scalar.bits().to_le_bytes()[..self.ty.elem.bytes()]);
+        // A copy of constant length is one store, where any other is a call.
+        let end = self.bytes.len() + self.ty.elem.bytes();
+        self.bytes.extend_from_slice(&scalar.bits().to_le_bytes());
+        self.bytes.truncate(end);
         Ok(())
     }
 
@@ -124,23 +133,26 @@ impl Reader<'_> {
     }
 }
 
-/// Appends the next elements as lists of this shape.
-pub fn write(
+/// Writes the next elements as lists of this shape.
+pub fn write<W: Write>(
     shape: &[u64],
     scalars: &mut impl Iterator<Item = Scalar>,
     separator: &[u8],
-    element: fn(Scalar, &mut Vec<u8>),
-    out: &mut Vec<u8>,
-) {
+    element: &impl Fn(Scalar, &mut W) -> io::Result<()>,
+    out: &mut W,
+) -> io::Result<()> {
     let Some((&length, row)) = shape.split_first() else {
         return element(scalars.next().expect("a value has the elements of its shape"), out);
     };
-    out.push(b'[');
+    out.write_all(b"[")?;
     for index in 0..length {
         if index > 0 {
-            out.extend_from_slice(separator);
+            out.write_all(separator)?;
         }
-        write(row, scalars, separator, element, out);
+        match row {
+            [] => element(scalars.next().expect("a value has the elements of its shape"), out)?,
+            _ => write(row, scalars, separator, element, out)?,
+        }
     }
-    out.push(b']');
+    out.write_all(b"]")
 }

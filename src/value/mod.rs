@@ -14,7 +14,7 @@ mod tests;
 pub mod text;
 
 pub use number::Plain;
-pub use signature::{argument_types, check_arguments, check_count, in_argument};
+pub use signature::{argument_types, check_arguments, check_count, in_argument, read_without_units};
 
 use crate::error::{Code, Error, Result};
 use crate::ir::{Prim, SIZE_LIMIT, Scalar, ValueType};
@@ -73,9 +73,13 @@ impl From<Scalar> for Value {
 impl Scalar {
     /// Reads the bytes of one element.
     pub fn from_le_bytes(ty: Prim, bytes: &[u8]) -> Self {
-        let mut bits = [0; 8];
-        bits[..bytes.len()].copy_from_slice(bytes);
-        Self::from_bits(ty, u64::from_le_bytes(bits))
+        let bits = match *bytes {
+            [a] => a.into(),
+            [a, b] => u16::from_le_bytes([a, b]).into(),
+            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            _ => u64::from_le_bytes(bytes.try_into().expect("an element has 1, 2, 4 or 8 bytes")),
+        };
+        Self::from_bits(ty, bits)
     }
 }
 

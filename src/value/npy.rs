@@ -11,7 +11,9 @@ use crate::ir::{Prim, ValueType};
 const MOST_BRACKETS: usize = 6;
 
 /// Reads a whole file, in either byte order and either order of axes.
-pub fn read(mut file: &[u8], ty: ValueType) -> Result<Value> {
+pub fn read(file: impl Into<Vec<u8>>, ty: ValueType) -> Result<Value> {
+    let mut bytes = file.into();
+    let mut file = &bytes[..];
     if header_text(file).iter().filter(|byte| b"([{".contains(byte)).count() > MOST_BRACKETS {
         return Err(type_error(format!("expected {ty}, found a .npy file of nested types")));
     }
@@ -20,9 +22,11 @@ pub fn read(mut file: &[u8], ty: ValueType) -> Result<Value> {
     let DType::Plain(found) = header.dtype() else { return Err(unknown()) };
     let kind = |name: &TypeStr| (name.type_char(), name.size_field());
     let elem = Prim::iter().find(|&elem| kind(&type_name(elem)) == kind(&found)).ok_or_else(unknown)?;
-    let mut value = Value::checked(elem, header.shape().to_vec(), file.to_vec(), ty)?;
+    bytes.drain(..bytes.len() - file.len());
+    let mut value = Value::checked(elem, header.shape().to_vec(), bytes, ty)?;
     let width = elem.bytes();
     if header.order() == Order::Fortran {
+        let file = value.bytes.clone();
         for (position, element) in value.bytes.chunks_exact_mut(width).enumerate() {
             let axes = header.shape().iter().zip(header.strides()).rev();
             let (offset, _) = axes.fold((0, position as u64), |(offset, rest), (size, stride)| {

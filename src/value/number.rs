@@ -1,6 +1,6 @@
 //! Scalars in decimal, as JSON and text both write them.
 
-use std::fmt;
+use std::{fmt, io};
 
 use crate::ir::{Prim, Scalar};
 
@@ -55,8 +55,8 @@ fn whole_number(word: &str) -> Result<i128, Refusal> {
     Ok(significant.parse::<i128>().or(Err(Refusal::OutOfRange))? * 10_i128.pow(scale))
 }
 
-/// Appends the shortest text that [`parse`] reads as this scalar, which must be finite.
-pub fn write(scalar: Scalar, out: &mut Vec<u8>) {
+/// Writes the shortest text that [`parse`] reads as this scalar, which must be finite.
+pub fn write(scalar: Scalar, out: &mut impl io::Write) -> io::Result<()> {
     let written = match scalar.ty() {
         Prim::Bool => serde_json::to_writer(out, &(scalar.bits() != 0)),
         Prim::F16 => serde_json::to_writer(out, &shortest_half(scalar)),
@@ -65,7 +65,7 @@ pub fn write(scalar: Scalar, out: &mut Vec<u8>) {
         Prim::U64 => serde_json::to_writer(out, &scalar.bits()),
         _ => serde_json::to_writer(out, &(scalar.to_integer() as i64)),
     };
-    written.expect("a vector takes any write");
+    Ok(written?)
 }
 
 /// The number with the fewest decimals that rounds to this `f16`.
@@ -86,7 +86,7 @@ impl fmt::Display for Plain {
             return f.write_str(&float.to_string().to_lowercase());
         }
         let mut out = Vec::new();
-        write(self.0, &mut out);
+        write(self.0, &mut out).or(Err(fmt::Error))?;
         f.write_str(String::from_utf8_lossy(&out).trim_end_matches(".0"))
     }
 }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Value, within};
 use crate::error::{Code, Error, Result};
-use crate::ir::{OpaqueType, Port, Signature, ValueType};
+use crate::ir::{OpaqueType, Port, PortType, Prim, Scalar, Signature, ValueType};
 
 /// Checks the count and the types of the arguments, given as the components of each parameter in turn.
 pub fn check_arguments(arguments: &[Value], signature: &Signature, opaque_types: &[OpaqueType]) -> Result<()> {
@@ -14,6 +14,28 @@ pub fn check_arguments(arguments: &[Value], signature: &Signature, opaque_types:
         value.check(ty).map_err(|error| in_argument(signature, position, error))?;
     }
     Ok(())
+}
+
+/// Has `read` find the arguments for the parameters other than Futhark's `()`, which says nothing, and fills those in.
+pub fn read_without_units(
+    signature: &Signature,
+    opaque_types: &[OpaqueType],
+    read: impl FnOnce(&Signature, &[OpaqueType]) -> Result<Vec<Value>>,
+) -> Result<Vec<Value>> {
+    // Older Futhark gives it one component, which nothing reads.
+    let is_unit = |port: &Port| {
+        matches!(&port.ty, PortType::Opaque(name) if name == "()")
+            && matches!(port.ty.components(opaque_types), Some([] | [ValueType { elem: Prim::Bool, rank: 0 }]))
+    };
+    if !signature.params.iter().any(is_unit) {
+        return read(signature, opaque_types);
+    }
+    let params = signature.params.iter().filter(|port| !is_unit(port)).cloned().collect();
+    let mut given = read(&Signature { params, ..signature.clone() }, opaque_types)?.into_iter();
+    let argument = |(position, ty): (usize, ValueType)| {
+        if is_unit(&signature.params[position]) { Some(Scalar::zero(ty.elem).into()) } else { given.next() }
+    };
+    Ok(argument_types(signature, opaque_types)?.into_iter().filter_map(argument).collect())
 }
 
 /// The type of every component of every parameter, with the position of its parameter.

@@ -102,7 +102,7 @@ fn every_format_gives_back_what_it_wrote() {
             json::read(&json::write(&value, Form::Binary), ty),
             text::read(text::write(&value).as_bytes(), ty),
             text::read(&binary::write(&value), ty),
-            npy::read(&npy::write(&value), ty),
+            npy::read(npy::write(&value), ty),
         ];
         for (format, copy) in copies.into_iter().enumerate() {
             assert!(copy.as_ref() == Ok(&value), "format {format}, {ty} {:?}: {:?}", value.shape, copy.err());
@@ -125,13 +125,13 @@ fn npy_files_may_be_big_endian_and_in_fortran_order() {
             .concat()
     };
     let good = file("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }\n");
-    assert_eq!(show(npy::read(&good, ty("[][]i16"))), "[[1i16, 2i16, 3i16], [4i16, 5i16, 6i16]]");
+    assert_eq!(show(npy::read(&good[..], ty("[][]i16"))), "[[1i16, 2i16, 3i16], [4i16, 5i16, 6i16]]");
     assert!((0..good.len()).all(|end| npy::read(&good[..end], ty("[][]i16")).is_err()));
     let huge = file("{'descr': '<i2', 'fortran_order': False, 'shape': (4294967296, 4294967296), }\n");
-    assert_eq!(npy::read(&huge, ty("[][]i16")).unwrap_err().code, Code::ArgumentShape);
-    assert_eq!(npy::read(&file(&"{".repeat(100)), ty("[][]i16")).unwrap_err().code, Code::ArgumentType);
+    assert_eq!(npy::read(huge, ty("[][]i16")).unwrap_err().code, Code::ArgumentShape);
+    assert_eq!(npy::read(file(&"{".repeat(100)), ty("[][]i16")).unwrap_err().code, Code::ArgumentType);
     let complex = file("{'descr': '<c8', 'fortran_order': False, 'shape': (1,), }\n");
-    assert_eq!(show(npy::read(&complex, ty("[]f32"))), "argument_type: expected []f32, found NumPy's type '<c8'");
+    assert_eq!(show(npy::read(complex, ty("[]f32"))), "argument_type: expected []f32, found NumPy's type '<c8'");
 }
 
 #[test]

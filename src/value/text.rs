@@ -1,7 +1,7 @@
 //! Values in Futhark's text syntax. Wherever a value may start, one in [`binary`] form may stand instead.
 
 use std::borrow::Cow;
-use std::io::Write;
+use std::io::{self, Write};
 
 use itertools::Itertools;
 
@@ -87,9 +87,15 @@ impl<'a> Stream<'a> {
 }
 
 fn parse_element(word: &str, ty: Prim) -> Result<Scalar, Refusal> {
+    let suffix: &str = ty.into();
+    // Bulk data is plain decimals, which need none of the searches below.
+    let plain =
+        if word.bytes().nth_back(suffix.len() - 1) == suffix.bytes().next() { word.strip_suffix(suffix) } else { None };
+    if let Ok(scalar) = number::parse(plain.unwrap_or(word), ty) {
+        return Ok(scalar);
+    }
     let word = if word.contains('_') { Cow::Owned(word.replace('_', "")) } else { word.into() };
     let (sign, magnitude) = word.strip_prefix('-').map_or((1, &*word), |magnitude| (-1, magnitude));
-    let suffix: &str = ty.into();
     if let Some(hex) = magnitude.strip_prefix("0x").or_else(|| magnitude.strip_prefix("0X")) {
         // The suffix of a float is itself made of hexadecimal digits, so it can only follow an exponent.
         let has_suffix = !ty.is_float() || hex.contains(['p', 'P']);
@@ -119,23 +125,28 @@ fn parse_hex(sign: i8, text: &str, ty: Prim) -> Result<Scalar, Refusal> {
     number::from_float(libm::ldexp(f64::from(sign) * magnitude as f64, exponent as i32), ty)
 }
 
-/// Writes a value on one line, so that it reads back exactly.
+/// [`write_to`], as a string.
 pub fn write(value: &Value) -> String {
-    if value.shape.contains(&0) {
-        return format!("empty({}{})", value.shape.iter().map(|size| format!("[{size}]")).join(""), value.elem);
-    }
     let mut out = Vec::with_capacity(value.bytes.len());
-    lists::write(&value.shape, &mut value.scalars(), b", ", write_element, &mut out);
+    write_to(value, &mut out).expect("a vector takes any write");
     String::from_utf8(out).expect("numbers are ASCII")
 }
 
-fn write_element(scalar: Scalar, out: &mut Vec<u8>) {
+/// Writes a value on one line, so that it reads back exactly.
+pub fn write_to(value: &Value, out: &mut impl Write) -> io::Result<()> {
+    if value.shape.contains(&0) {
+        return write!(out, "empty({}{})", value.shape.iter().map(|size| format!("[{size}]")).join(""), value.elem);
+    }
+    lists::write(&value.shape, &mut value.scalars(), b", ", &write_element, out)
+}
+
+fn write_element(scalar: Scalar, out: &mut impl Write) -> io::Result<()> {
     let (float, ty) = (scalar.to_float(), scalar.ty());
     if float.is_finite() {
-        number::write(scalar, out);
-        out.extend(if ty == Prim::Bool { "" } else { ty.into() }.as_bytes());
+        number::write(scalar, out)?;
+        out.write_all(if ty == Prim::Bool { "" } else { ty.into() }.as_bytes())
     } else {
         let (sign, name) = (if float < 0.0 { "-" } else { "" }, if float.is_nan() { "nan" } else { "inf" });
-        write!(out, "{sign}{ty}.{name}").expect("a vector takes any write");
+        write!(out, "{sign}{ty}.{name}")
     }
 }

@@ -94,3 +94,21 @@ fn builds_take_the_flags_of_futharks_commands() {
     let replies = finish(&mut place.command(place.path("p")), "restore values xs []i32 i i64\ncall get x xs i\n");
     assert!(replies.success().contains("Index [5] out of bounds"));
 }
+
+#[test]
+fn events_point_at_their_skeletons_and_a_unit_needs_no_argument() {
+    if !has("Futhark") {
+        return;
+    }
+    let place = Place::new();
+    let source = "def main () (xs: []i32) (ys: []i32) =\n  (scan (+) 0 xs, -- no reduce\n   reduce (+) 0 ys)";
+    let args = json!([[1, 2], [3, 4]]);
+    let request = json!({"source": source, "language": "futhark", "target": "c", "args": args, "profile": true});
+    let reply = place.serve().run(&request);
+    assert_eq!(reply["results"], json!([[1, 3], 7]));
+    for (name, line) in [("scan", 2), ("reduce", 3)] {
+        let event = reply["report"]["events"].as_array().unwrap().iter().find(|event| event["name"] == name).unwrap();
+        let mut frames = std::iter::successors(event.get("location"), |frame| frame.get("caller"));
+        assert!(frames.any(|frame| frame["file"] == "program.fut" && frame["line"] == line), "{event}");
+    }
+}

@@ -152,3 +152,15 @@ fn termination_in_the_middle_of_a_call_leaves_nothing_behind() {
     eventually(|| children.iter().all(|&child| parent_of(child).is_none()));
     assert_eq!(place.list("tmp").len(), 0, "{:?}", place.list("tmp"));
 }
+
+#[test]
+fn requests_can_be_written_as_other_languages_write_them() {
+    let place = Place::new();
+    let server = place.serve();
+    let source = "entry main() -> i32 { 1 }";
+    let request = json!({"source": source, "target": "interpreter", "args": null, "profile": null, "timeout_ms": 6e4});
+    assert_eq!(server.run(&request)["results"], json!([1]));
+    let (status, reply) = server.send("POST", "/v1/run", Some(TOKEN), r#"{"source": "", "args": [[1, NaN]]}"#);
+    assert_eq!(status, 400);
+    assert!(reply["error"]["message"].as_str().unwrap().contains(r#"the strings "NaN""#), "{reply}");
+}
