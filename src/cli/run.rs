@@ -18,7 +18,8 @@ pub async fn run(service: &Service, options: Run) -> Outcome {
     let read = Box::new(move |signature: &_, opaque_types: &_| read_arguments(&words, signature, opaque_types));
     // Files and standard input may be of any size, and may block.
     let arguments = Arguments { bytes: usize::MAX, read };
-    let call = Call { input: program.input()?.into(), target, entry, arguments, profile, timeout_ms: u32::MAX };
+    let (input, timeout_ms, most_result_bytes) = (program.input()?.into(), u32::MAX, usize::MAX);
+    let call = Call { input, target, entry, arguments, profile, timeout_ms, most_result_bytes };
     let Finished { results, account, .. } = service.call(call).await?;
     let results = program.accept(Made { output: results, warnings: account.warnings.clone() })?;
     print_with(|out| results.iter().try_for_each(|value| text::write_to(value, out).and_then(|()| writeln!(out))))?;

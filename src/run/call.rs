@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Error;
+use crate::error::{Code, Error, Result};
 use crate::target::Target;
 use crate::value::Value;
 
@@ -55,6 +55,8 @@ pub struct Call {
     pub profile: bool,
     /// For this call only. A name that the program lacks is an error.
     pub tunables: Vec<(String, i64)>,
+    /// Larger results are an error, and are never copied out of the runner.
+    pub most_result_bytes: usize,
     /// Includes any wait for a free runner.
     pub timeout: Duration,
 }
@@ -92,6 +94,14 @@ pub struct Event {
     pub microseconds: f64,
     /// How many runs the duration covers. Above 1 only in a long profile, where later runs are merged.
     pub count: u64,
+}
+
+pub fn check_result_bytes(bytes: usize, most: usize) -> Result<()> {
+    if bytes <= most {
+        return Ok(());
+    }
+    let message = format!("the results take {bytes} bytes, but this reply can hold at most {} MiB", most >> 20);
+    Err(Error::new(Code::LimitExceeded, message))
 }
 
 /// An error, which has no location yet.

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use super::library::{Context, Held, Module, Runtime};
 use super::linux::{self, ChildSocket, Window};
 use super::wire::{self, Greeting, Layout, Reply, Request, Setup, Success};
-use super::{Artifact, Failure, Kind, Timings};
+use super::{Artifact, Failure, Kind, Timings, check_result_bytes};
 use crate::error::{Code, Error, Result};
 use crate::ir::ValueType;
 
@@ -94,6 +94,7 @@ fn answer(programs: &mut Programs, window: &mut Window, request: Request) -> Rep
     let run = lap();
 
     let layouts = results.iter().map(Held::layout).collect_vec();
+    check_result_bytes(wire::total_bytes(&layouts)?, request.most_result_bytes)?;
     for (result, (_, bytes)) in results.iter().zip(split(window, &layouts)?) {
         result.download(bytes)?;
     }

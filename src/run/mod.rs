@@ -14,7 +14,7 @@ mod wire;
 
 use std::path::PathBuf;
 
-pub use call::{Artifact, Call, Device, Event, Failure, Kind, Outcome, Report, Timings};
+pub use call::{Artifact, Call, Device, Event, Failure, Kind, Outcome, Report, Timings, check_result_bytes};
 pub use child::runner_main;
 pub use linux::may_have_gpu;
 pub use pool::Runners;

@@ -68,13 +68,13 @@ impl Runner {
     }
 
     pub async fn call(&mut self, call: Call) -> Result<Outcome, Failure> {
-        let Call { program, entry, arguments, profile, tunables, timeout: _ } = call;
+        let Call { program, entry, arguments, profile, tunables, most_result_bytes, timeout: _ } = call;
         let (layouts, elements) = arguments.into_iter().map(split).collect::<Result<(Vec<_>, Vec<_>)>>()?;
         self.greet().await?;
         self.loaded.shift_remove(&program.key);
         self.loaded.insert(program.key.clone());
         self.loaded.drain(..self.loaded.len().saturating_sub(wire::LOADED_PROGRAMS));
-        let request = Request { program, entry, arguments: layouts, profile, tunables };
+        let request = Request { program, entry, arguments: layouts, profile, tunables, most_result_bytes };
         match self.exchange(&request, elements).await {
             Ok(result) => result.inspect_err(|failure| self.sound = failure.error.code != Code::Crashed),
             Err(error) => Err(self.explain(error, "the program").await.into()),

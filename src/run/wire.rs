@@ -37,6 +37,7 @@ pub struct Request {
     pub arguments: Vec<Layout>,
     pub profile: bool,
     pub tunables: Vec<(String, i64)>,
+    pub most_result_bytes: usize,
 }
 
 pub type Reply = Result<Success, Failure>;

@@ -15,6 +15,10 @@ use crate::run::{self, Kind};
 use crate::target::Target;
 use crate::value::{Value, json, read_without_units};
 
+/// The server holds results several times over, as bytes and as text, so unbounded ones could use up its memory.
+const MOST_RESULT_BYTES_AS_LISTS: usize = 256 << 20;
+const MOST_RESULT_BYTES_AS_BINARY: usize = 1 << 30;
+
 pub struct Call {
     pub input: Arc<Input>,
     pub target: Option<Target>,
@@ -22,6 +26,7 @@ pub struct Call {
     pub arguments: Arguments,
     pub profile: bool,
     pub timeout_ms: u32,
+    pub most_result_bytes: usize,
 }
 
 /// Arguments take the entry point's types, so they are read only once those are known.
@@ -65,10 +70,14 @@ impl Service {
             read: Box::new(move |signature, opaque_types| json::read_arguments(&args, signature, opaque_types)),
         };
         let timeout_ms = timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS);
-        let call = Call { input, target, entry, arguments, profile, timeout_ms };
+        let (form, most_result_bytes) = if binary {
+            (json::Form::Binary, MOST_RESULT_BYTES_AS_BINARY)
+        } else {
+            (json::Form::Lists, MOST_RESULT_BYTES_AS_LISTS)
+        };
+        let call = Call { input, target, entry, arguments, profile, timeout_ms, most_result_bytes };
         let Finished { results, account, interface } = self.call(call).await?;
 
-        let form = if binary { json::Form::Binary } else { json::Form::Lists };
         let bytes = results.iter().map(|value| value.bytes.len()).sum();
         let write = move || json::write_results(&results, &interface.signature, &interface.opaque_types, form);
         Ok(RunReply { results: self.convert(bytes, write).await??, account })
@@ -99,7 +108,7 @@ impl Service {
     }
 
     async fn execute(&self, call: Call, target: Target, trace: &Trace) -> Result<Ran, Errors> {
-        let Call { input, entry, arguments, profile, timeout_ms, .. } = call;
+        let Call { input, entry, arguments, profile, timeout_ms, most_result_bytes, .. } = call;
         let kind = Kind::of(target);
         let build = async {
             let capabilities = self.builder.cc().await?.probe.capabilities.clone();
@@ -120,7 +129,8 @@ impl Service {
         {
             program.cache_file = self.builder.binary_cache(image, &self.device(kind).await?);
         }
-        let call = run::Call { program, entry: 0, arguments, profile, tunables: Vec::new(), timeout };
+        let call =
+            run::Call { program, entry: 0, arguments, profile, tunables: Vec::new(), most_result_bytes, timeout };
         let locate = |site: Option<usize>| generated.sites.get(site?)?.clone();
         let outcome = runners.call(call).await;
         let run::Outcome { results, timings, report } =
@@ -147,6 +157,7 @@ impl Service {
             interpret::run(&checked.program, &entry, arguments, &settings).map(|results| (results, start.elapsed()))
         });
         let (results, run) = run.await??;
+        run::check_result_bytes(results.iter().map(|value| value.bytes.len()).sum(), call.most_result_bytes)?;
         let timings = run::Timings { run, ..Default::default() };
         Ok(Ran { interface, results, timings, warnings, report: Report::default() })
     }

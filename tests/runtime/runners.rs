@@ -237,7 +237,15 @@ fn device(entry: &str, arguments: impl Into<Vec<Value>>) -> Call {
 
 fn call(program: Artifact, entries: &[&str], entry: &str, arguments: Vec<Value>) -> Call {
     let entry = entries.iter().position(|name| *name == entry).unwrap();
-    Call { program, entry, arguments, profile: false, tunables: vec![], timeout: Duration::from_secs(120) }
+    Call {
+        program,
+        entry,
+        arguments,
+        profile: false,
+        tunables: vec![],
+        most_result_bytes: usize::MAX,
+        timeout: Duration::from_secs(120),
+    }
 }
 
 fn number(value: i64) -> Value {

@@ -137,3 +137,15 @@ fn a_client_cannot_import_the_servers_files() {
         }
     }
 }
+
+#[test]
+fn results_too_large_for_a_reply_stay_in_the_runner() {
+    let place = Place::new();
+    let server = place.serve();
+    let source = "entry main(n: i64) -> []u8 { scratch(u8, n) }";
+    for (binary, mebibytes) in [(false, 256), (true, 1024)] {
+        let request = json!({"source": source, "target": "c", "args": [(mebibytes << 20) + 1], "binary": binary});
+        refused(&server, request, "limit_exceeded", &format!("at most {mebibytes} MiB"));
+    }
+    server.dot("c");
+}

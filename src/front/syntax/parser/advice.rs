@@ -9,6 +9,10 @@ impl Parser<'_> {
         let behind = |count| self.position.checked_sub(count).map_or("", |position| self.tokens[position].text);
         let (next, after) = (self.peek(), self.ahead(1));
         Some(match (behind(1), next.text, after.text) {
+            ("", "{", _) => "if this is JSON IR, its language is `json`, and its extension `.json`",
+            ("", "def" | "let" | "module", _) | ("", "-", "-") => {
+                "if this is Futhark, its language is `futhark`, and its extension `.fut`"
+            }
             ("let", "mut", _) => "`var` declares a variable that can be assigned to",
             ("return", ..) => "there is no `return`: a block gives its last expression",
             (".", _, "(") if next.kind == Kind::Name => "there are no methods: write `f(x)` for `x.f()`",
