@@ -14,8 +14,8 @@ typedef __UINT64_TYPE__ kz_u64;
 #define KZ_UNROLL _Pragma("GCC unroll 16")
 #define KZ_UNROLL_SOME _Pragma("GCC unroll 4")
 #define KZ_SHORT
-// No compiler vectorises a loop that holds this.
-#define KZ_SHORT_BODY __asm__("");
+// No compiler vectorises a loop that holds this, or takes it to end.
+#define KZ_OPAQUE __asm__("");
 
 #define KZ_VECTOR(name, T, lanes) typedef T name __attribute__((vector_size(sizeof(T) * (lanes)), aligned(1)));
 

@@ -3,7 +3,7 @@
 #define KZ_UNROLL _Pragma("unroll")
 #define KZ_UNROLL_SOME _Pragma("unroll 4")
 #define KZ_SHORT _Pragma("unroll 1")
-#define KZ_SHORT_BODY
+#define KZ_OPAQUE
 
 #define KZ_VECTOR(name, T, lanes) \
   typedef struct __attribute__((aligned(sizeof(T) * (lanes) < 16 ? sizeof(T) * (lanes) : 16))) { T lane[lanes]; } name;

@@ -73,6 +73,12 @@ fn an_intermediate_is_released_before_the_next_is_made() {
 }
 
 #[test]
+fn a_loop_that_may_never_end_stays() {
+    let text = "entry f(n: i64) -> i64 { while n > 0 {} n }";
+    assert_eq!(count(Stage::Planned, Target::C, text, |op| matches!(op, Op::Loop(_))), 1);
+}
+
+#[test]
 fn a_nest_of_maps_is_one_kernel() {
     let text = "entry f(n: i64) -> [][][]i64 { tabulate(n, |i| tabulate(n, |j| tabulate(n, |k| i * j - k))) }";
     for target in [Target::Cuda, Target::Opencl] {

@@ -108,7 +108,10 @@ impl<'a> Printer<'_, 'a> {
     fn repeat(&mut self, Loop { params, initial, form, body }: &'a Loop, results: &[Var]) -> Result<()> {
         self.bind_parts(params, self.operand_parts(initial));
         match *form {
-            LoopForm::While { condition } => self.open(format!("while ({})", self.name(params[condition]))),
+            LoopForm::While { condition } => {
+                self.open(format!("while ({})", self.name(params[condition])));
+                self.line("KZ_OPAQUE");
+            }
             LoopForm::For { index, start, end, step, hint } => {
                 let pragma = match hint {
                     LoopHint::Plain => "",
@@ -121,7 +124,7 @@ impl<'a> Printer<'_, 'a> {
                     (self.c_type(self.vars[index].ty), [index.into(), start, end, step].map(|atom| self.operand(atom)));
                 self.open(format!("{pragma}for ({ty} {index} = {start}; {index} < {end}; {index} += {step})"));
                 if hint == LoopHint::Short {
-                    self.line("KZ_SHORT_BODY");
+                    self.line("KZ_OPAQUE");
                 }
             }
         }

@@ -1,4 +1,4 @@
-//! Removes statements, results and loop parameters that nothing needs. Whatever can fail a check is needed.
+//! Removes statements, results and loop parameters that nothing needs. Whatever can fail or never end is needed.
 
 use rustc_hash::FxHashSet;
 
@@ -64,7 +64,7 @@ impl Graph {
                 self.need_each(&repeat.params, &repeat.body.results);
                 match repeat.form {
                     LoopForm::For { start, end, step, .. } => self.need_all(this, &[start, end, step]),
-                    LoopForm::While { condition } => self.needs[this].push(node(repeat.params[condition])),
+                    LoopForm::While { condition } => self.needs[root].extend([this, node(repeat.params[condition])]),
                 }
                 return;
             }
