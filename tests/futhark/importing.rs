@@ -1,7 +1,5 @@
 //! What valid IR text becomes. `samples/VERSION/NAME.fut_soacs` is what that version prints for `samples/NAME.fut`.
 
-use std::fs;
-
 use kenaz::front::futhark::read;
 use kenaz::interpret::Settings;
 use kenaz::ir::*;
@@ -39,8 +37,7 @@ fn assert_gives(program: &Program, entry: &str, input: &str, output: &str, setti
 #[test]
 fn samples_give_their_expected_results() {
     for version in ["0.25.27", "0.25.32", "0.27.1"] {
-        for path in fs::read_dir(format!("{}/tests/futhark/samples/{version}", env!("CARGO_MANIFEST_DIR"))).unwrap() {
-            let path = path.unwrap().path();
+        for path in crate::support::files(format!("tests/futhark/samples/{version}")) {
             let name = path.file_stem().unwrap().to_str().unwrap();
             let program = sample(version, name);
             let cases = cases::cases(&source(version, name));

@@ -15,8 +15,8 @@ fn futhark() -> Option<PathBuf> {
 fn futhark_test_passes_the_cases() {
     let Some(futhark) = futhark() else { return };
     let place = Place::new();
-    for case in fs::read_dir(format!("{ROOT}/tests/futhark_cases")).unwrap().map(Result::unwrap) {
-        place.write(&format!("cases/{}", case.file_name().display()), fs::read(case.path()).unwrap());
+    for case in files("tests/futhark_cases") {
+        place.write(&format!("cases/{}", case.file_name().unwrap().display()), fs::read(&case).unwrap());
     }
     place.write("cases/type_error.fut", "-- ==\n-- error: Cannot apply\nentry main (x: i32) = x + true\n");
     for target in compiled_targets() {
