@@ -10,11 +10,11 @@ use kenaz::target::{Capabilities, Target};
 
 use crate::{on_compiler_stack, read};
 
-/// Takes its programs, as Futhark's IR text, from the folder that `KENAZ_IR_CORPUS` names.
+/// Takes its programs, as Futhark's IR text, from the folder that `KENAZ_IR_CORPUS` names, or else from the samples.
 #[test]
-#[ignore = "needs a corpus"]
 fn a_corpus_survives() {
-    let files = files_under(Path::new(&std::env::var_os("KENAZ_IR_CORPUS").expect("KENAZ_IR_CORPUS is set")));
+    let folder = std::env::var_os("KENAZ_IR_CORPUS").unwrap_or_else(|| "tests/futhark/samples/0.27.1".into());
+    let files = files_under(Path::new(&folder));
     assert!(!files.is_empty());
     let mut faults = 0;
     for path in &files {
