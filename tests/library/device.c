@@ -108,11 +108,7 @@ static void sizes(void) {
 
   cfg = futhark_context_config_new();
   futhark_context_config_set_unified_memory(cfg, 1);
-#ifdef FUTHARK_BACKEND_cuda
-  expect_no_start(cfg, "unified memory");
-#else
   expect_to_work(cfg);
-#endif
 }
 
 // To one context, another's memory is the caller's own. OpenCL's is good only with the queue that it came with.
