@@ -3,153 +3,17 @@
 //! Each scalar that differs between iterations gets a small array, and each stretch of plain statements becomes a
 //! loop over the lanes. Inner loops and checks stand between those loops, and a scan or scatter comes after them.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+mod plan;
 
+use rustc_hash::FxHashSet;
+
+use self::plan::{SHORT_ROW, Strip};
 use crate::ir::*;
 use crate::lower::control::{Span, span};
 use crate::lower::sweep::Job;
 use crate::lower::{Lower, Value, View, scalars};
-use crate::optimise::folder::cost;
-
-/// Several vectors of lanes hide latency. Where lanes must wait for the slowest, fewer waste less.
-const LANES: i64 = 64;
-const WAITING_LANES: i64 = 32;
-/// Without an inner loop, the work that repays the extra passes.
-const LEAST_WORK: u32 = 12;
-const MOST_STATEMENTS: usize = 400;
-
-pub struct Strip<'a> {
-    index: Var,
-    lanes: i64,
-    /// How many of the body's statements run as lanes.
-    length: usize,
-    varying: FxHashSet<Var>,
-    /// Integer formulas of the index are computed again where needed, so that reads through them stay contiguous.
-    formulas: FxHashMap<Var, &'a Statement>,
-    /// The index of the first lane, and the arrays so far.
-    base: Atom,
-    arrays: FxHashMap<Var, View>,
-}
-
-/// What surrounds a statement.
-#[derive(Clone, Copy, PartialEq)]
-enum Within {
-    Body,
-    Loop,
-    /// A loop that some lanes have left. They run on, so nothing there may fail or read memory for them.
-    Wait,
-}
-
-impl Strip<'_> {
-    fn varies(&self, op: &Op) -> bool {
-        let mut varies = false;
-        op.each_use(&mut |var| varies |= self.varying.contains(&var));
-        varies
-    }
-
-    fn is_uniform(&self, atom: Atom) -> bool {
-        atom.var().is_none_or(|var| !self.varying.contains(&var))
-    }
-}
 
 impl Lower<'_, '_> {
-    /// `None` if the body cannot run so, or would not gain.
-    pub(super) fn plan_strip<'a>(&self, sweep: &'a Sweep) -> Option<Strip<'a>> {
-        let statements = &sweep.body.statements;
-        let in_order =
-            |statement: &Statement| statement.op.any(&mut |op| matches!(op, Op::Scan { .. } | Op::Contribute { .. }));
-        let length = statements.iter().position(in_order).unwrap_or(statements.len());
-        let (varying, formulas, arrays) =
-            (FxHashSet::from_iter([sweep.index]), FxHashMap::default(), FxHashMap::default());
-        let mut strip = Strip { index: sweep.index, lanes: LANES, length, varying, formulas, base: 0.into(), arrays };
-        let fits = sweep.body.size() <= MOST_STATEMENTS && sweep.row_shapes.iter().all(Vec::is_empty);
-        let work = fits.then(|| self.survey(&statements[..length], Within::Body, &mut strip))??;
-        (work >= LEAST_WORK).then_some(strip)
-    }
-
-    /// Notes what varies, and gives the work that lanes would share.
-    fn survey<'a>(&self, statements: &'a [Statement], within: Within, strip: &mut Strip<'a>) -> Option<u32> {
-        let mut work = 0;
-        for statement @ Statement { results, op, .. } in statements {
-            if !strip.varies(op) {
-                op.is_light().then_some(())?;
-                continue;
-            }
-            results.iter().all(|&result| self.source[result].ty.is_scalar()).then_some(())?;
-            let inner = if within == Within::Wait { within } else { Within::Loop };
-            work += match op {
-                Op::Scalar(scalar, operands) => {
-                    let is_formula = |atom: &Atom| {
-                        strip.is_uniform(*atom)
-                            || atom.var().is_some_and(|var| var == strip.index || strip.formulas.contains_key(&var))
-                    };
-                    if cost(*scalar) == 1
-                        && !self.source[results[0]].ty.elem().is_float()
-                        && operands.iter().all(is_formula)
-                    {
-                        strip.formulas.insert(results[0], statement);
-                    }
-                    self.has_vector_form(*scalar, operands).then(|| cost(*scalar))?
-                }
-                // An iteration that goes along its own row is better vectorised along that.
-                Op::Index { slice, .. } => {
-                    let same_row =
-                        slice.iter().rev().skip(1).all(|axis| axis.at().is_some_and(|at| strip.is_uniform(at)));
-                    (within == Within::Body || within == Within::Loop && same_row).then_some(0)?
-                }
-                Op::Assert { .. } if within != Within::Wait => 0,
-                Op::If { then, otherwise, .. } if op.is_light() && !op.any(&mut Op::can_fail) => {
-                    self.survey(&then.statements, within, strip)? + self.survey(&otherwise.statements, within, strip)?
-                }
-                Op::Loop(repeat) => {
-                    strip.varying.extend(&repeat.params);
-                    let inner = match repeat.form {
-                        LoopForm::For { start, end, step, .. } => {
-                            [start, end, step].iter().all(|&bound| strip.is_uniform(bound)).then_some(inner)?
-                        }
-                        LoopForm::While { .. } => {
-                            strip.lanes = WAITING_LANES;
-                            (within != Within::Wait).then_some(Within::Wait)?
-                        }
-                    };
-                    LEAST_WORK + self.survey(&repeat.body.statements, inner, strip)?
-                }
-                Op::Sweep(sweep)
-                    if sweep.scan().is_none() && strip.is_uniform(sweep.width) && self.are_light(&sweep.reductions) =>
-                {
-                    for operator in &sweep.reductions {
-                        strip.varying.extend(&operator.params);
-                        self.survey(&operator.body.statements, Within::Wait, strip)?;
-                    }
-                    LEAST_WORK + self.survey(&sweep.body.statements, inner, strip)?
-                }
-                _ => return None,
-            };
-            strip.varying.extend(results);
-        }
-        Some(work)
-    }
-
-    fn has_vector_form(&self, op: ScalarOp, operands: &[Atom]) -> bool {
-        use ScalarOp::*;
-        let ty = self.source.type_of(operands[0]).elem();
-        match op {
-            Div | Mod | Quot | Rem if ty.is_integer() => {
-                operands[1].integer().is_some_and(|by| ty.bytes() < 8 || by.count_ones() == 1)
-            }
-            Div | Sqrt => true,
-            _ if cost(op) == 1 => true,
-            _ => {
-                ty.is_float()
-                    && self
-                        .unit
-                        .capabilities
-                        .vector_math
-                        .contains(&format!("{op}{}", if ty == Prim::F64 { "" } else { "f" }))
-            }
-        }
-    }
-
     /// Runs the whole strips of a range, and gives where they end.
     pub(super) fn in_strips<'a>(
         &mut self,
@@ -158,10 +22,23 @@ impl Lower<'_, '_> {
         range: Span,
         state: Vec<Value>,
     ) -> (Vec<Value>, Atom) {
-        let strips = self.whole_blocks(range, strip.lanes);
+        let matrices: Vec<(Var, View)> = strip.reread.iter().map(|&matrix| (matrix, self.view(matrix))).collect();
+        let fit = matrices
+            .iter()
+            .flat_map(|(_, matrix)| {
+                [self.out.at_most(range.end, matrix.axes[0].size), self.out.at_most(matrix.axes[1].size, SHORT_ROW)]
+            })
+            .collect::<Vec<_>>();
+        let fit = self.out.all(fit);
+        let end = self.out.select(fit, range.end, range.start);
+        let strips = self.whole_blocks(span(range.start, end), strip.lanes);
         let (early, late) = job.sweep.body.statements.split_at(strip.length);
         let state = self.count(strips, LoopHint::Plain, state, |lower, base, state| {
             strip.base = base;
+            for (var, matrix) in &matrices {
+                let rows = lower.copy_rows_across(matrix, base, strip.lanes);
+                lower.values.insert(*var, Value::Array(rows));
+            }
             let mut pending = lower.run_lanes(early, &mut strip);
             // The last stretch shares the loop that writes the rows, unless that loop must go in order.
             let hint = if state.is_empty() && late.is_empty() { LoopHint::Simd } else { LoopHint::Short };
@@ -175,7 +52,25 @@ impl Lower<'_, '_> {
                 lower.step(job, index, strip.length, state)
             })
         });
+        self.values.extend(matrices.into_iter().map(|(var, matrix)| (var, Value::Array(matrix))));
         (state, strips.end)
+    }
+
+    /// A view that stands in for the matrix at the rows of one strip.
+    fn copy_rows_across(&mut self, matrix: &View, base: Atom, lanes: i64) -> View {
+        let (columns, elem) = (matrix.axes[1].size, self.elem(matrix));
+        let mut rows = self.allocate_in(Space::Private, elem, &[SHORT_ROW.into(), lanes.into()]);
+        rows.axes.reverse();
+        (rows.offset, rows.axes[0].size, rows.axes[1].size) = (self.out.sub(0, base), matrix.axes[0].size, columns);
+        let end = self.out.add(base, lanes);
+        self.each(span(base, end), LoopHint::Short, |lower, row| {
+            lower.each(span(0, columns), LoopHint::Short, |lower, column| {
+                let [from, to] = [matrix, &rows].map(|view| view.at(&mut lower.out, &[row, column]));
+                let element = lower.read(from);
+                lower.write(&to, &element);
+            });
+        });
+        rows
     }
 
     /// Gives the last stretch of plain statements, which it has not run yet.
