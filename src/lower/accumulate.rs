@@ -81,12 +81,8 @@ impl Lower<'_, '_> {
             let old = cells.iter().map(|cell| self.read(cell.clone())).collect();
             values = self.combine(sink.operators(), old, values);
             // One result may be a view of the cell that another is about to overwrite.
-            for value in &mut values {
-                if let Value::Array(view) = value
-                    && cells.len() > 1
-                {
-                    *view = self.duplicate(view);
-                }
+            if cells.len() > 1 {
+                values = values.iter().map(|value| self.own(value)).collect();
             }
         }
         cells.iter().zip(&values).for_each(|(cell, value)| self.write(cell, value));

@@ -163,6 +163,11 @@ impl Lower<'_, '_> {
         to
     }
 
+    /// An equal value that aliases nothing.
+    pub(super) fn own(&mut self, value: &Value) -> Value {
+        if let Value::Array(view) = value { Value::Array(self.duplicate(view)) } else { value.clone() }
+    }
+
     /// The same elements in row-major order, copied only if they are not so already.
     pub(super) fn make_dense(&mut self, view: &View, at_start: bool) -> View {
         let dense = view.is_dense(&mut self.out);

@@ -43,9 +43,7 @@ impl Lower<'_, '_> {
 
     /// Whether the operators take only scalars, and a bounded number of steps.
     pub(super) fn are_light(&self, operators: &[Operator]) -> bool {
-        operators.iter().all(|operator| {
-            operator.params.iter().all(|&param| self.source[param].ty.is_scalar()) && operator.body.is_light()
-        })
+        self.are_scalar(operators) && operators.iter().all(|operator| operator.body.is_light())
     }
 
     pub(super) fn are_scalar(&self, operators: &[Operator]) -> bool {

@@ -128,10 +128,6 @@ impl Lower<'_, '_> {
         [self.combine(&job.sweep.reductions, reduced, inputs), prefix].concat()
     }
 
-    fn own(&mut self, value: &Value) -> Value {
-        if let Value::Array(view) = value { Value::Array(self.duplicate(view)) } else { value.clone() }
-    }
-
     pub(super) fn in_order(&mut self, job: Job) -> Vec<Value> {
         let mut state = self.advance(job, span(0, self.atom(job.sweep.width)), LoopHint::Plain, self.start(job));
         state.truncate(job.sweep.reduced());

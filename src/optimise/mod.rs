@@ -16,11 +16,11 @@ use crate::ir::*;
 const FUSION_ROUNDS: usize = 8;
 
 /// Inlines, simplifies and fuses, and drops the functions that no entry point reaches.
-pub fn optimise(mut program: Program, on_gpu: bool) -> Program {
-    keep_reachable(&mut program, |program, id| program[id].clone());
-    let source = program.clone();
+pub fn optimise(program: Program, on_gpu: bool) -> Program {
+    // Calls from functions that are never reached must not count against inlining.
+    let source = reachable(&program, |id| program[id].clone());
     let inliner = inline::Inliner::new(&source, on_gpu);
-    keep_reachable(&mut program, |_, id| {
+    reachable(&source, |id| {
         let mut function = rewrite::rewrite(&source[id], Some(&inliner));
         // What a loop leaves unchanged shows only once its calls are inlined.
         simplify(&mut function);
@@ -34,8 +34,7 @@ pub fn optimise(mut program: Program, on_gpu: bool) -> Program {
             simplify(&mut function);
         }
         function
-    });
-    program
+    })
 }
 
 pub fn simplify(function: &mut Function) {
@@ -43,16 +42,17 @@ pub fn simplify(function: &mut Function) {
     dead::remove_dead_code(function);
 }
 
-/// Replaces the functions with what `make` gives for those that entry points reach, numbered as they are reached.
-fn keep_reachable(program: &mut Program, make: impl Fn(&Program, FunctionId) -> Function) {
+/// The program with what `make` gives for each function that entry points reach, numbered as they are reached.
+fn reachable(program: &Program, make: impl Fn(FunctionId) -> Function) -> Program {
+    let mut entries = program.entries.clone();
     let mut reached = IndexSet::new();
     let renumber = |reached: &mut IndexSet<FunctionId>, id: &mut FunctionId| {
         *id = FunctionId(reached.insert_full(*id).0 as u32);
     };
-    program.entries.iter_mut().for_each(|entry| renumber(&mut reached, &mut entry.function));
+    entries.iter_mut().for_each(|entry| renumber(&mut reached, &mut entry.function));
     let mut functions = Vec::new();
     while let Some(&id) = reached.get_index(functions.len()) {
-        let mut function = make(program, id);
+        let mut function = make(id);
         function.body.each_statement_mut(&mut |statement| {
             if let Op::Call(callee, _) = &mut statement.op {
                 renumber(&mut reached, callee);
@@ -60,5 +60,5 @@ fn keep_reachable(program: &mut Program, make: impl Fn(&Program, FunctionId) -> 
         });
         functions.push(function);
     }
-    program.functions = functions;
+    Program { functions, entries, opaque_types: program.opaque_types.clone() }
 }

@@ -41,6 +41,11 @@ impl Accesses {
         indices
     }
 
+    /// Whether the inner sweeps read down columns, and none along a row of its own.
+    pub fn go_down_columns(&self) -> bool {
+        self.any(COLUMN, INNER) && !self.any(INNER, COLUMN)
+    }
+
     /// Whether some read goes from neighbour to neighbour with one index, and jumps with another.
     pub fn any(&self, along: Indices, across: Indices) -> bool {
         self.reads.iter().any(|read| read.along & !read.across & along != 0 && read.across & across != 0)

@@ -6,7 +6,7 @@ mod range;
 mod strip;
 mod tiles;
 
-use super::analysis::access::{COLUMN, INNER, ROW};
+use super::analysis::access::{COLUMN, ROW};
 use super::control::span;
 use super::nest::Nest;
 use super::sweep::Job;
@@ -42,8 +42,7 @@ impl Lower<'_, '_> {
                 |lower| lower.by_rows(&nest, tasks),
             );
         } else if let Some(inner) = self.inner_reduction(&nest)
-            && accesses.any(COLUMN, INNER)
-            && !accesses.any(INNER, COLUMN)
+            && accesses.go_down_columns()
         {
             self.reduce_columns(&nest, &inner, tasks);
         } else if self.is_vector_shaped(nest.last()) && accesses.any(ROW, COLUMN) && self.fit_transposing_tile(&nest) {

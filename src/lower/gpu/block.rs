@@ -34,8 +34,7 @@ impl Lower<'_, '_> {
         let quiet = self.out.quot(capacity, 16);
         let (few, wide) = (self.out.less(points, quiet), self.reaches("block_per_row", inner, BLOCK_WIDTH, 8));
         let wanted = self.out.or(few, own_rows);
-        let down_columns = accesses.any(COLUMN, INNER) && !accesses.any(INNER, COLUMN);
-        if let Some(reduction) = self.inner_reduction(nest).filter(|_| down_columns) {
+        if let Some(reduction) = self.inner_reduction(nest).filter(|_| accesses.go_down_columns()) {
             let idle = self.out.less(points, capacity);
             let split = self.out.and(idle, wide);
             return self.either(split, |lower| lower.reduce_columns_in_parts(name, nest, &reduction), in_threads);
